@@ -1,0 +1,34 @@
+use std::ops::AddAssign;
+
+use serde::{Deserialize, Serialize};
+
+/// The tokens that one or more model calls used.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Usage {
+    /// Every token of the prompt, cached or not.
+    pub input: u64,
+    /// Every token generated, reasoning included.
+    pub output: u64,
+    /// The part of `input` that was read from a prompt cache.
+    pub cached: u64,
+}
+
+impl Usage {
+    /// Usage with nothing cached.
+    pub fn new(input: u64, output: u64) -> Self {
+        Self { input, output, cached: 0 }
+    }
+
+    /// Input and output together.
+    pub fn total(&self) -> u64 {
+        self.input.saturating_add(self.output)
+    }
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        self.input = self.input.saturating_add(other.input);
+        self.output = self.output.saturating_add(other.output);
+        self.cached = self.cached.saturating_add(other.cached);
+    }
+}

@@ -1,0 +1,4 @@
+//! Makes any agent loop proactive.
+
+pub mod domain;
+pub mod model;
