@@ -1,4 +1,32 @@
 //! Makes any agent loop proactive.
+//!
+//! [`proactive()`] wraps an [`Agent`] in a durable wake scheduler, goals with scratchpads, reflection that
+//! sets the pace, and an envelope that makes side effects idempotent, capped and audited. Start there, and
+//! then see [`Handle`] for running it and [`Wake`] for what the agent is given.
 
+pub mod agent;
 pub mod domain;
+pub mod govern;
+pub mod heartbeat;
 pub mod model;
+mod proactive;
+pub mod reflect;
+pub mod schedule;
+pub mod store;
+#[cfg(feature = "testing")]
+pub mod testing;
+pub mod tool;
+
+pub use agent::{Agent, Transcript, Wake};
+pub use domain::action::{self, Action};
+pub use domain::entity::{Profile, Status};
+pub use domain::event::{self, Event};
+pub use domain::goal::{self, Goal};
+pub use domain::observer::Observer;
+pub use domain::signal::{self, Signal};
+pub use domain::wake::{self, Outcome, Trigger, WakeRecord};
+pub use domain::{BoxError, Error, Invalid, Limits, Policy, Usage};
+pub use govern::NotDone;
+pub use model::Model;
+pub use proactive::{Builder, Handle, proactive};
+pub use tool::{Tool, governed};

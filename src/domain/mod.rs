@@ -1,7 +1,32 @@
 //! The vocabulary, and the pure rules that a store applies.
+//!
+//! Nothing here does I/O. A rule takes the time as an argument and changes a [`Dossier`]; the store only
+//! makes that atomic.
 
+pub mod action;
+pub mod clock;
+mod digest;
+mod dossier;
+pub mod entity;
+mod error;
+pub mod event;
+pub mod goal;
+mod id;
+pub(crate) mod limits;
+pub mod observer;
+mod policy;
+pub mod signal;
+pub mod step;
+pub(crate) mod text;
 mod tool_spec;
 mod usage;
+pub mod wake;
 
+pub use digest::Digest;
+pub use dossier::{Dossier, Need, Page, Record, Table};
+pub use error::{BoxError, Error, Invalid};
+pub use id::Id;
+pub use limits::Limits;
+pub use policy::{Cadence, Policy};
 pub use tool_spec::ToolSpec;
 pub use usage::Usage;

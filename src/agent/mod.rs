@@ -1,0 +1,65 @@
+//! What an agent is given when it wakes, and what it gives back.
+
+mod metered;
+mod report;
+mod transcript;
+mod wake;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+pub(crate) use report::Report;
+pub use transcript::Transcript;
+pub use wake::Wake;
+
+use crate::domain::BoxError;
+pub use crate::domain::wake::Move;
+
+/// Anything that can take a turn when its entity wakes. An async closure is one:
+///
+/// ```
+/// use wakeloop::{Agent, Transcript, Wake};
+///
+/// fn agent() -> impl Agent {
+///     |wake: Wake| async move { Ok(Transcript::new(format!("All is well with {}.", wake.entity()))) }
+/// }
+/// ```
+///
+/// # Contract
+///
+/// - One agent serves all its entities at once. What belongs to one of them comes through the [`Wake`].
+/// - After a crash it is run again for the same wake. Side effects must therefore go through
+///   [`Wake::perform`] or a [`governed`](crate::governed) tool.
+/// - If it could not look at the world, it returns an error rather than say that all is quiet. The wake
+///   then fails, its signals wait, and the entity backs off. Pass a [`model::Error`](crate::model::Error)
+///   up with `?`, so that its `Retry-After` is honoured.
+/// - It may be dropped at any `await`: at the timeout, or when its lease is lost.
+#[async_trait]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an agent",
+    note = "a closure is one if it reads `|wake: Wake| async move {{ Ok(Transcript::new(..)) }}`",
+    note = "its future must be `Send` and own what it uses: clone captured values before the `async move`"
+)]
+pub trait Agent: Send + Sync + 'static {
+    /// Takes one turn.
+    async fn run(&self, wake: Wake) -> Result<Transcript, BoxError>;
+}
+
+#[async_trait]
+impl<F, Fut> Agent for F
+where
+    F: Fn(Wake) -> Fut + Send + Sync + 'static,
+    Fut: Future<Output = Result<Transcript, BoxError>> + Send,
+{
+    async fn run(&self, wake: Wake) -> Result<Transcript, BoxError> {
+        self(wake).await
+    }
+}
+
+#[async_trait]
+impl<A: Agent + ?Sized> Agent for Arc<A> {
+    async fn run(&self, wake: Wake) -> Result<Transcript, BoxError> {
+        (**self).run(wake).await
+    }
+}

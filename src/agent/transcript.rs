@@ -1,0 +1,77 @@
+use super::Move;
+use crate::domain::Usage;
+use crate::domain::text::cut;
+
+const MAX_OUTPUT: usize = 64_000;
+const MAX_TEXT: usize = 4_000;
+/// The first half of these and the last half are kept.
+const MAX_MOVES: usize = 200;
+
+/// What an agent did and said in one run.
+///
+/// Whatever went through the [`Wake`](super::Wake) is recorded already, and need not be repeated here.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Transcript {
+    /// Its last word.
+    pub output: String,
+    /// What it did on the way.
+    pub moves: Vec<Move>,
+    /// The tokens that it used.
+    pub usage: Usage,
+    /// Whether it found a change, if it knows. Rule-based reflection paces by this.
+    pub changed: Option<bool>,
+    dropped: usize,
+}
+
+impl Transcript {
+    /// A run that ended with these words.
+    pub fn new(output: impl Into<String>) -> Self {
+        Self { output: output.into(), ..Self::default() }
+    }
+
+    /// Adds what the agent did.
+    pub fn moves(mut self, moves: impl IntoIterator<Item = Move>) -> Self {
+        self.moves.extend(moves);
+        self
+    }
+
+    /// Adds tokens that the agent used.
+    pub fn usage(mut self, usage: Usage) -> Self {
+        self.usage += usage;
+        self
+    }
+
+    /// Says whether the agent found a change.
+    pub fn changed(self, changed: bool) -> Self {
+        Self { changed: Some(changed), ..self }
+    }
+
+    /// Adds a move that is already [`bounded`].
+    pub(super) fn push(&mut self, step: Move) {
+        if self.moves.len() == MAX_MOVES {
+            self.moves.remove(MAX_MOVES / 2);
+            self.dropped += 1;
+            self.moves[MAX_MOVES / 2] =
+                Move::Said { text: format!("[cut: {} more moves]", self.dropped + 1) };
+        }
+        self.moves.push(step);
+    }
+
+    pub(super) fn set_output(&mut self, output: &str) {
+        self.output = cut(output, MAX_OUTPUT).into();
+    }
+}
+
+pub(super) fn bounded(step: &Move) -> Move {
+    let short = |text: &str| cut(text, MAX_TEXT).into_owned();
+    match step {
+        Move::Said { text } => Move::Said { text: short(text) },
+        Move::Called { tool, arguments, result, failed } => Move::Called {
+            tool: short(tool),
+            arguments: short(arguments),
+            result: short(result),
+            failed: *failed,
+        },
+    }
+}

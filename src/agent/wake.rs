@@ -1,0 +1,232 @@
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::metered::Metered;
+use super::transcript::bounded;
+use super::{Move, Report, Transcript};
+use crate::domain::action::{Action, ActionRecord};
+use crate::domain::clock::Timestamp;
+use crate::domain::event::Kind;
+use crate::domain::goal::{Change, Edit, Goal};
+use crate::domain::signal::Signal;
+use crate::domain::step::Proposals;
+use crate::domain::text::{cut, describe};
+use crate::domain::wake::{Claim, Trigger};
+use crate::domain::{BoxError, Id, Usage};
+use crate::govern::{self, Envelope, Permit};
+use crate::model::{self, Model};
+use crate::store::Scope;
+use crate::tool::{Context, Tool};
+
+/// The most of a tool's result that [`Wake::call`] hands back for a model to read.
+const MAX_RESULT: usize = 32_000;
+
+/// One turn of an entity's loop, as its agent sees it. Cloning is cheap, and a clone can go to another task.
+#[derive(Clone, Debug)]
+pub struct Wake {
+    shared: Arc<Shared>,
+    envelope: Envelope,
+    input: Option<Arc<str>>,
+    goal: Option<Arc<Goal>>,
+}
+
+#[derive(Debug)]
+struct Shared {
+    scope: Scope,
+    claim: Claim,
+    report: Report,
+    log: Mutex<Log>,
+}
+
+/// What has been gathered during the wake. It outlives an agent that panics or runs out of time.
+#[derive(Debug, Default)]
+pub(crate) struct Log {
+    pub(crate) transcript: Transcript,
+    pub(crate) goals: Vec<Change>,
+    pub(crate) warnings: Vec<String>,
+    /// The latest failure of a model, which the agent may have wrapped or swallowed.
+    pub(crate) model_error: Option<model::Error>,
+}
+
+impl Wake {
+    pub(crate) fn new(scope: &Scope, claim: Claim) -> Self {
+        let envelope = Envelope::new(scope, &claim);
+        let shared =
+            Shared { scope: scope.clone(), report: Report::of(&claim), claim, log: Mutex::default() };
+        Self { shared: Arc::new(shared), envelope, input: None, goal: None }
+    }
+
+    /// The entity that woke.
+    pub fn entity(&self) -> &Id {
+        &self.claim().lease.entity
+    }
+
+    /// The user's data on it. The report leaves this out.
+    pub fn data(&self) -> &Value {
+        &self.claim().data
+    }
+
+    /// The wake's number within its entity, from 1.
+    pub fn number(&self) -> u64 {
+        self.claim().lease.wake
+    }
+
+    /// The attempt at it, from 1. More than 1 after a crash.
+    pub fn attempt(&self) -> u32 {
+        self.claim().lease.attempt
+    }
+
+    /// Why the entity woke.
+    pub fn trigger(&self) -> Trigger {
+        self.claim().trigger
+    }
+
+    /// The store's time.
+    pub fn now(&self) -> Timestamp {
+        self.shared.scope.now()
+    }
+
+    /// The signals that this wake takes if it succeeds, whole and oldest first.
+    pub fn signals(&self) -> impl ExactSizeIterator<Item = &Signal> {
+        self.claim().signals.iter().map(|record| &*record.signal)
+    }
+
+    /// The open goals, most important first, with the changes that this wake has proposed.
+    pub fn goals(&self) -> Vec<Goal> {
+        Proposals::preview(&self.claim().goals, &self.log().goals, self.claim().at)
+    }
+
+    /// The goal that this run is for, in plan/act mode.
+    pub fn goal(&self) -> Option<&Goal> {
+        self.goal.as_deref()
+    }
+
+    /// The report: the time, the signals, the goals and recent wakes, with all outside text quoted.
+    pub fn report(&self) -> &str {
+        &self.shared.report.text
+    }
+
+    /// What to tell the agent: the report, unless the user has replaced it.
+    pub fn input(&self) -> &str {
+        self.input.as_deref().unwrap_or(self.report())
+    }
+
+    /// Everything that the report was made from.
+    pub fn claim(&self) -> &Claim {
+        &self.shared.claim
+    }
+
+    /// Has a side effect, once. See [`Envelope::perform`].
+    ///
+    /// ```
+    /// # use wakeloop::{Action, BoxError, Wake};
+    /// # async fn send(_: &str, _: String) -> std::io::Result<u64> { Ok(1) }
+    /// # async fn agent(wake: Wake) -> Result<(), BoxError> {
+    /// let text = "The build is red.";
+    /// wake.perform(Action::new("post", text), |permit| async move {
+    ///     Ok(send(text, permit.key.to_string()).await?)
+    /// })
+    /// .await?;
+    /// # Ok(()) }
+    /// ```
+    pub async fn perform<T, F>(
+        &self,
+        action: Action,
+        effect: impl FnOnce(Permit) -> F,
+    ) -> Result<Value, govern::Error>
+    where
+        T: Serialize,
+        F: Future<Output = Result<T, BoxError>>,
+    {
+        self.envelope.perform(action, effect).await
+    }
+
+    /// This wake's actions so far.
+    pub fn actions(&self) -> Vec<ActionRecord> {
+        self.envelope.actions()
+    }
+
+    /// The context that puts a tool call under this wake's envelope.
+    pub fn context(&self) -> Context {
+        self.envelope.clone().into()
+    }
+
+    /// Calls a tool in this wake's context and records the call. The result or the error comes back as
+    /// text for a model to read, cut to 32,000 bytes.
+    pub async fn call(&self, tool: &(impl Tool + ?Sized), arguments: Value) -> Result<String, String> {
+        let shown = arguments.to_string();
+        let (text, failed) = match tool.call(arguments, &self.context()).await {
+            Ok(Value::String(text)) => (text, false),
+            Ok(result) => (result.to_string(), false),
+            Err(error) => (describe(&*error), true),
+        };
+        let for_model = cut(&text, MAX_RESULT).into_owned();
+        self.record(&Move::Called { tool: tool.spec().name, arguments: shown, result: text, failed });
+        if failed { Err(for_model) } else { Ok(for_model) }
+    }
+
+    /// The same model, with its tokens charged to this wake and its `Retry-After` passed to the scheduler.
+    pub fn meter<M: Model>(&self, model: M) -> impl Model + use<M> {
+        Metered { model, wake: self.clone() }
+    }
+
+    /// Adds a move to the transcript, and tells observers now.
+    pub fn record(&self, step: &Move) {
+        let step = bounded(step);
+        self.shared.scope.emit_in(&self.claim().lease, || Kind::Moved(step.clone()));
+        self.log().transcript.push(step);
+    }
+
+    /// Replaces a goal's scratchpad if the wake succeeds. Reflection leaves these notes as they are.
+    pub fn note(&self, goal: &str, scratchpad: impl Into<String>) {
+        self.propose(Change::Edit(goal.into(), Edit::default().scratchpad(scratchpad)));
+    }
+
+    /// Proposes a change to the goals, with a model's rights. It is made if the wake succeeds.
+    pub fn propose(&self, change: Change) {
+        self.log().goals.push(change);
+    }
+
+    /// Puts a warning on the wake's record.
+    pub fn warn(&self, warning: impl Into<String>) {
+        self.log().warnings.push(warning.into());
+    }
+
+    pub(crate) fn with_input(&self, input: String) -> Self {
+        Self { input: Some(input.into()), ..self.clone() }
+    }
+
+    pub(crate) fn for_goal(&self, goal: Goal) -> Self {
+        Self { envelope: self.envelope.for_goal(&goal.key), goal: Some(goal.into()), ..self.clone() }
+    }
+
+    /// Whether the report had no room for this goal's scratchpad.
+    pub(crate) fn withheld(&self, goal: &str) -> bool {
+        self.shared.report.withheld.iter().any(|key| key == goal)
+    }
+
+    /// Merges what a run returned with what it recorded on the way.
+    pub(crate) fn absorb(&self, returned: &Transcript) {
+        returned.moves.iter().for_each(|step| self.record(step));
+        let transcript = &mut self.log().transcript;
+        transcript.set_output(&returned.output);
+        transcript.usage += returned.usage;
+        transcript.changed = transcript.changed.max(returned.changed);
+    }
+
+    pub(super) fn add_usage(&self, usage: Usage) {
+        let mut log = self.log();
+        log.transcript.usage += usage;
+        log.model_error = None;
+    }
+
+    pub(super) fn note_model_error(&self, error: &model::Error) {
+        self.log().model_error = Some(error.clone());
+    }
+
+    pub(crate) fn log(&self) -> MutexGuard<'_, Log> {
+        self.shared.log.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

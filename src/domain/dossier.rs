@@ -1,0 +1,151 @@
+//! One entity's records, as a store hands them to a step.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Digest;
+use super::action::ActionRecord;
+use super::entity::Entity;
+use super::goal::Goal;
+use super::signal::SignalRecord;
+use super::wake::WakeRecord;
+
+/// An entity, and as many of its records as the work at hand [needs](Need).
+///
+/// It may hold more than that, so every rule picks what it wants.
+#[derive(Clone, Debug)]
+pub struct Dossier {
+    /// The entity itself.
+    pub entity: Entity,
+    /// Its goals.
+    pub goals: Table<Goal>,
+    /// Its inbox.
+    pub signals: Table<SignalRecord>,
+    /// Its audit trail.
+    pub actions: Table<ActionRecord>,
+    /// Its finished wakes.
+    pub wakes: Table<WakeRecord>,
+}
+
+impl Dossier {
+    /// A dossier with no records in it yet.
+    pub fn new(entity: Entity) -> Self {
+        let (goals, signals, actions, wakes) = Default::default();
+        Self { entity, goals, signals, actions, wakes }
+    }
+}
+
+/// Records of one entity that a store must put in its [`Dossier`].
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Need {
+    /// Every goal that [is live](Goal::is_live).
+    LiveGoals,
+    /// Every goal.
+    Goals,
+    /// The goal with this key.
+    Goal(String),
+    /// The signals on this page, whatever their state.
+    Signals(Page),
+    /// The first 100 waiting signals with a number above `after`.
+    WaitingSignals {
+        /// The number to start after.
+        after: u64,
+    },
+    /// Every parked signal.
+    ParkedSignals,
+    /// The signal with this [identity](SignalRecord::identity).
+    SignalWith(Digest),
+    /// The actions on this page.
+    Actions(Page),
+    /// Every action that [is open](ActionRecord::is_open).
+    OpenActions,
+    /// The two newest actions that [hold](ActionRecord::holds) this fingerprint. The newer may yet let go.
+    Holders(Digest),
+    /// The wakes on this page. Their `detail` may be left out.
+    Wakes(Page),
+    /// The wakes on this page, with their `detail`.
+    WakeDetails(Page),
+}
+
+/// A run of records. Signals, actions and wakes are each numbered from 1 within their entity.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Page {
+    /// The lowest number on the page.
+    pub first: u64,
+    /// The highest number on the page.
+    pub last: u64,
+}
+
+impl Page {
+    pub(crate) fn only(number: u64) -> Self {
+        Self { first: number, last: number }
+    }
+
+    /// The fewest pages that hold exactly these ascending numbers.
+    pub(crate) fn covering(numbers: &[u64]) -> impl Iterator<Item = Self> {
+        numbers.chunk_by(|a, b| a + 1 == *b).map(|run| Self { first: run[0], last: run[run.len() - 1] })
+    }
+}
+
+/// Something that is stored under a key within its entity.
+pub trait Record: Clone + std::fmt::Debug {
+    /// The key's type.
+    type Key: Ord + Clone + std::fmt::Debug;
+
+    /// The record's key.
+    fn key(&self) -> Self::Key;
+}
+
+/// Records of one kind, which remember whether a step changed them.
+#[derive(Clone, Debug)]
+pub struct Table<R: Record> {
+    rows: BTreeMap<R::Key, R>,
+    changed: BTreeSet<R::Key>,
+}
+
+impl<R: Record> Default for Table<R> {
+    fn default() -> Self {
+        Self { rows: BTreeMap::new(), changed: BTreeSet::new() }
+    }
+}
+
+impl<R: Record> Table<R> {
+    /// Adds a record as it is stored.
+    pub fn load(&mut self, record: R) {
+        self.rows.insert(record.key(), record);
+    }
+
+    /// Takes out the records that steps added or changed, for the store to save.
+    pub fn take_changed(&mut self) -> impl Iterator<Item = R> {
+        std::mem::take(&mut self.changed).into_iter().filter_map(|key| self.rows.remove(&key))
+    }
+
+    /// The records, in the order of their keys.
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = &R> {
+        self.rows.values()
+    }
+
+    pub(crate) fn get(&self, key: &R::Key) -> Option<&R> {
+        self.rows.get(key)
+    }
+
+    pub(crate) fn edit(&mut self, key: &R::Key) -> Option<&mut R> {
+        let record = self.rows.get_mut(key)?;
+        self.changed.insert(key.clone());
+        Some(record)
+    }
+
+    pub(crate) fn put(&mut self, record: R) {
+        self.changed.insert(record.key());
+        self.load(record);
+    }
+}
+
+impl<R: Record<Key = u64>> Table<R> {
+    pub(crate) fn on(&self, page: Page) -> impl DoubleEndedIterator<Item = &R> {
+        // An empty page has `last` below `first`, which `range` would refuse.
+        self.rows
+            .range(page.first..=page.last.max(page.first))
+            .filter(move |(key, _)| **key <= page.last)
+            .map(|(_, row)| row)
+    }
+}

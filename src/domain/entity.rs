@@ -1,0 +1,292 @@
+//! The thing that an agent looks after, and when it is due.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::clock::{IntoDuration, Moment, Timestamp};
+use super::error::Mistake;
+use super::limits::Bounds;
+use super::text::check_json;
+use super::wake::{Chooser, Lease, NextWake, Trigger, Underway};
+use super::{Cadence, Error, Id, Invalid, Limits, Policy};
+
+/// The most bytes of data that an entity can carry, as JSON.
+pub const MAX_DATA: usize = 64 << 10;
+
+/// Names an entity to start or edit, with whatever should be set on it. A plain id converts to one.
+///
+/// ```
+/// use wakeloop::{Limits, Profile};
+///
+/// let profile = Profile::new("customer-7")
+///     .data(serde_json::json!({"email": "ops@example.com"}))
+///     .cadence("1h", "7d")
+///     .limits(Limits::default().actions_per_wake(1));
+/// ```
+#[derive(Clone, Debug)]
+pub struct Profile {
+    id: String,
+    data: Option<Arc<Value>>,
+    cadence: Option<Option<Cadence>>,
+    limits: Option<Limits>,
+    mistake: Mistake,
+}
+
+impl Profile {
+    /// A profile that changes nothing.
+    pub fn new(id: impl Into<String>) -> Self {
+        Self { id: id.into(), data: None, cadence: None, limits: None, mistake: Mistake::default() }
+    }
+
+    /// Replaces the data that tools can read. The model neither sees nor changes it.
+    pub fn data(self, data: Value) -> Self {
+        Self { data: Some(data.into()), ..self }
+    }
+
+    /// Gives the entity a window of its own.
+    pub fn cadence(mut self, min: impl IntoDuration, max: impl IntoDuration) -> Self {
+        self.cadence = Some(self.mistake.keep(Cadence::new(min, max)));
+        self
+    }
+
+    /// Puts the entity back on the agent's window.
+    pub fn agent_cadence(self) -> Self {
+        Self { cadence: Some(None), ..self }
+    }
+
+    /// Replaces the entity's own limits. Those left unset follow the agent's.
+    pub fn limits(self, limits: Limits) -> Self {
+        Self { limits: Some(limits), ..self }
+    }
+
+    pub(crate) fn check(&self) -> Result<Id, Invalid> {
+        self.mistake.check()?;
+        self.limits.iter().try_for_each(Limits::check)?;
+        self.data.iter().try_for_each(|data| check_json("the entity's data", data, MAX_DATA))?;
+        Id::new(&self.id)
+    }
+
+    pub(crate) fn apply(&self, entity: &mut Entity) {
+        if let Some(data) = &self.data {
+            entity.data = data.clone();
+        }
+        if let Some(limits) = &self.limits {
+            entity.limits = limits.clone();
+        }
+        entity.cadence = self.cadence.unwrap_or(entity.cadence);
+    }
+}
+
+impl<T: AsRef<str>> From<T> for Profile {
+    fn from(id: T) -> Self {
+        Self::new(id.as_ref())
+    }
+}
+
+/// An entity as it is stored. To a store it is one document, filed under [`due_at`](Entity::due_at).
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entity {
+    /// Its id within its agent.
+    pub id: Id,
+    /// Set by the store on each load, and never given to another entity.
+    #[serde(skip)]
+    pub serial: u64,
+    pub(crate) created_at: Timestamp,
+    pub(crate) data: Arc<Value>,
+    pub(crate) cadence: Option<Cadence>,
+    pub(crate) limits: Limits,
+    /// `Some` exactly while the entity is started, which is why a loop can't end by accident.
+    pub(crate) next: Option<NextWake>,
+    /// The usual wait between wakes.
+    pub(crate) pace: Option<Duration>,
+    pub(crate) inbox: Inbox,
+    pub(crate) underway: Option<Underway>,
+    /// Grows with each attempt. A write that brings an older one is refused.
+    pub(crate) fence: u64,
+    /// How many wakes have begun.
+    pub(crate) wakes: u64,
+    /// How many rows the audit trail has.
+    pub(crate) actions: u64,
+    /// How many wakes in a row have failed.
+    pub(crate) failures: u32,
+    /// When the agent last had its turn. A skipped wake does not count.
+    pub(crate) last_awake: Option<Timestamp>,
+    /// The wakes that the next report shows.
+    pub(crate) recent: Vec<u64>,
+    pub(crate) summary: String,
+}
+
+/// The state of an entity's signals and of requests for a wake.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Inbox {
+    pub(crate) accepted: u64,
+    pub(crate) waiting: u32,
+    pub(crate) parked: u32,
+    /// A request that no wake has answered, and when one may.
+    pub(crate) asked: Option<(Trigger, Timestamp)>,
+    /// When the bucket will be full again.
+    pub(crate) full_at: Option<Timestamp>,
+    /// The end of a back-off, which signals wait out.
+    pub(crate) held_until: Option<Timestamp>,
+    /// Halved at each failure, to single out the signal that causes it.
+    pub(crate) window: Option<u32>,
+    /// How many wakes the oldest signal has failed on its own.
+    pub(crate) strikes: u32,
+    /// Signals up to here were refused by the gate, and must not hide the ones behind them.
+    pub(crate) passed_over: u64,
+}
+
+impl Entity {
+    /// An entity that nobody has started.
+    pub fn new(id: Id, now: Timestamp) -> Self {
+        Self {
+            id,
+            serial: 0,
+            created_at: now,
+            data: Arc::default(),
+            cadence: None,
+            limits: Limits::default(),
+            next: None,
+            pace: None,
+            inbox: Inbox::default(),
+            underway: None,
+            fence: 0,
+            wakes: 0,
+            actions: 0,
+            failures: 0,
+            last_awake: None,
+            recent: Vec::new(),
+            summary: String::new(),
+        }
+    }
+
+    /// When a worker should claim it: at its next wake or, during a wake, once the lease has run out.
+    pub fn due_at(&self) -> Option<Timestamp> {
+        match &self.underway {
+            Some(underway) => Some(underway.lease_until.plus(underway.retry_delay)),
+            None => self.next_wake().map(|next| next.at),
+        }
+    }
+
+    /// The scheduled wake or the requested one, whichever comes first.
+    pub(crate) fn next_wake(&self) -> Option<NextWake> {
+        match (self.inbox.asked, &self.next) {
+            (Some((trigger, at)), next) if next.as_ref().is_none_or(|next| at < next.at) => {
+                let reason =
+                    if trigger == Trigger::Signal { "signals are waiting" } else { "a wake was asked for" };
+                Some(NextWake { at, by: Chooser::Request, reason: reason.into() })
+            }
+            (_, next) => next.clone(),
+        }
+    }
+
+    pub(crate) fn cadence(&self, policy: &Policy) -> Cadence {
+        self.cadence.unwrap_or(policy.cadence)
+    }
+
+    pub(crate) fn pace(&self, policy: &Policy) -> Duration {
+        self.cadence(policy).clamp(self.pace.unwrap_or_default())
+    }
+
+    pub(crate) fn bounds(&self, policy: &Policy) -> Bounds {
+        self.limits.over(&policy.limits, self.cadence(policy).min())
+    }
+
+    /// The fence: the wake underway, for the holder of its lease alone.
+    pub(crate) fn held_by(&mut self, lease: &Lease) -> Result<&mut Underway, Error> {
+        let held = self.serial == lease.serial && self.fence == lease.fence;
+        self.underway.as_mut().filter(|_| held).ok_or(Error::LeaseLost)
+    }
+
+    /// Asks for a wake, as soon as the bucket allows. A person's call does not wait out a back-off.
+    pub(crate) fn ask(&mut self, trigger: Trigger, policy: &Policy, now: Timestamp) {
+        let Bounds { signal_burst, signal_refill, .. } = self.bounds(policy);
+        let one_left =
+            self.inbox.full_at.map_or(now, |at| at.minus(signal_refill.saturating_mul(signal_burst - 1)));
+        // The upper bound only matters after the clock was set back.
+        let mut at = one_left.clamp(now, now.plus(signal_refill));
+        if trigger == Trigger::Signal {
+            at = at.max(self.inbox.held_until.unwrap_or(now));
+        }
+        self.inbox.asked = Some(match self.inbox.asked {
+            Some((Trigger::Call, earlier)) => (Trigger::Call, earlier.min(at)),
+            Some((_, earlier)) => (trigger, earlier.min(at)),
+            None => (trigger, at),
+        });
+    }
+
+    /// Takes one wake out of the bucket.
+    pub(crate) fn draw(&mut self, policy: &Policy, now: Timestamp) {
+        let Bounds { signal_burst, signal_refill, .. } = self.bounds(policy);
+        let full_at = self.inbox.full_at.unwrap_or(now).max(now).plus(signal_refill);
+        self.inbox.full_at = Some(full_at.min(now.plus(signal_refill.saturating_mul(signal_burst))));
+    }
+
+    /// How the entity is doing.
+    pub fn status(&self) -> Status {
+        Status {
+            id: self.id.clone(),
+            started: self.next.is_some(),
+            underway: self.underway.as_ref().map(|underway| InFlight {
+                wake: self.wakes,
+                attempt: underway.attempt,
+                since: underway.started_at,
+                lease_until: underway.lease_until,
+            }),
+            next_wake: if self.underway.is_some() { None } else { self.next_wake() },
+            wakes: self.finished_wakes(),
+            failures: self.failures,
+            signals_waiting: self.inbox.waiting,
+            signals_parked: self.inbox.parked,
+            cadence: self.cadence,
+            data: Value::clone(&self.data),
+        }
+    }
+
+    pub(crate) fn finished_wakes(&self) -> u64 {
+        self.wakes - u64::from(self.underway.is_some())
+    }
+}
+
+/// How an entity is doing. While it is started, it has a wake `underway` or a `next_wake`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Status {
+    /// Its id.
+    pub id: Id,
+    /// Whether it wakes by itself.
+    pub started: bool,
+    /// The wake that it is in.
+    pub underway: Option<InFlight>,
+    /// When it wakes next, and why. Not known during a wake.
+    pub next_wake: Option<NextWake>,
+    /// How many wakes it has finished.
+    pub wakes: u64,
+    /// How many of its latest wakes failed in a row.
+    pub failures: u32,
+    /// How many signals no successful wake has seen.
+    pub signals_waiting: u32,
+    /// How many signals were set aside for making wakes fail.
+    pub signals_parked: u32,
+    /// Its own window, if it has one.
+    pub cadence: Option<Cadence>,
+    /// The user's data.
+    pub data: Value,
+}
+
+/// A wake that has begun and not finished.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct InFlight {
+    /// The wake's number.
+    pub wake: u64,
+    /// Its attempt, from 1.
+    pub attempt: u32,
+    /// When the first attempt began.
+    pub since: Timestamp,
+    /// When another worker may take it over, unless the lease is renewed.
+    pub lease_until: Timestamp,
+}

@@ -1,0 +1,122 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Id;
+use super::clock::human;
+
+/// Any error, as agents, tools and hooks return it.
+pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+/// Why a call failed. Unless it is [`Unavailable`](Error::Unavailable), nothing was written.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The caller's input is at fault.
+    #[error(transparent)]
+    Invalid(#[from] Invalid),
+    /// This agent has no such entity.
+    #[error("there is no entity {0:?}: start it first")]
+    UnknownEntity(Id),
+    /// The entity has no goal with this key.
+    #[error("there is no goal {0:?}")]
+    UnknownGoal(String),
+    /// The entity has no such wake, and none is on its way.
+    #[error("there is no wake {0}, and none is due: the entity is stopped")]
+    UnknownWake(u64),
+    /// The entity has as many of these as it may.
+    #[error("the entity already has {limit} {what}")]
+    Full {
+        /// What it has too many of.
+        what: &'static str,
+        /// How many it may have.
+        limit: usize,
+    },
+    /// Another wake of this entity is underway.
+    #[error("entity {0:?} is in the middle of another wake")]
+    Busy(Id),
+    /// The wake is over, or another worker has taken it.
+    #[error("this worker no longer holds the wake's lease")]
+    LeaseLost,
+    /// The handle was shut down while the call waited.
+    #[error("the handle was shut down")]
+    ShutDown,
+    /// The store could not be opened for writing.
+    #[error("cannot open the store at {location}: {cause}")]
+    Open {
+        /// Where the store is, without credentials.
+        location: String,
+        /// What the database said.
+        cause: String,
+    },
+    /// A newer release has migrated the store.
+    #[error(
+        "the store has format {found}, and this release knows formats up to {supported}: upgrade wakeloop"
+    )]
+    NewerStore {
+        /// The store's format.
+        found: u64,
+        /// The newest format that this release can use.
+        supported: u64,
+    },
+    /// A stored record is not what was written.
+    #[error("a stored record of entity {entity:?} is unreadable ({cause}): restore it from a backup")]
+    Damaged {
+        /// Whose record it is.
+        entity: String,
+        /// What is wrong with it.
+        cause: String,
+    },
+    /// The store did not answer. The write may or may not have been made, but never in part.
+    #[error("the store is unavailable: {0}")]
+    Unavailable(Arc<dyn std::error::Error + Send + Sync>),
+}
+
+impl Error {
+    /// An [`Unavailable`](Error::Unavailable) error from any cause.
+    pub fn unavailable(cause: impl Into<BoxError>) -> Self {
+        Self::Unavailable(cause.into().into())
+    }
+}
+
+/// Input that can't be accepted.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message explains its fields")]
+pub enum Invalid {
+    #[error("{what} is empty")]
+    Empty { what: &'static str },
+    #[error("{what} {value:?} holds a control character, or begins or ends with a space")]
+    Unprintable { what: &'static str, value: String },
+    #[error("{what} is over the limit of {limit} bytes")]
+    TooLarge { what: &'static str, limit: usize },
+    #[error("{what} is nested more than {limit} levels deep")]
+    TooDeep { what: &'static str, limit: usize },
+    #[error("{value:?} is not a duration such as \"90s\", \"15m\" or \"1h 30m\": {cause}")]
+    Duration { value: String, cause: String },
+    #[error("the cadence's min ({}) is longer than its max ({})", human(*.min), human(*.max))]
+    InvertedWindow { min: Duration, max: Duration },
+    #[error("{what} must be {allowed}")]
+    OutOfRange { what: &'static str, allowed: &'static str },
+    #[error("two declared goals have the key {0:?}: give one of them another with `Goal::key`")]
+    DuplicateGoal(String),
+}
+
+impl Invalid {
+    pub(crate) fn unless(holds: bool, what: &'static str, allowed: &'static str) -> Result<(), Self> {
+        if holds { Ok(()) } else { Err(Self::OutOfRange { what, allowed }) }
+    }
+}
+
+/// The first mistake made on a builder, kept until there is a `Result` to put it in.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Mistake(Option<Invalid>);
+
+impl Mistake {
+    pub(crate) fn keep<T>(&mut self, result: Result<T, Invalid>) -> Option<T> {
+        result.map_err(|invalid| self.0.get_or_insert(invalid)).ok()
+    }
+
+    pub(crate) fn check(&self) -> Result<(), Invalid> {
+        self.0.clone().map_or(Ok(()), Err)
+    }
+}

@@ -1,0 +1,216 @@
+//! Winning a wake's lease, and keeping it.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::action::abandon_running;
+use super::goals::{declare, declared_needs, open};
+use super::{Rule, Setting};
+use crate::domain::clock::{Moment, Timestamp};
+use crate::domain::entity::Entity;
+use crate::domain::signal::{self, MAX_SHOWN, State};
+use crate::domain::wake::{Cause, Claim, Lease, Outcome, Trigger, Underway};
+use crate::domain::{Digest, Dossier, Error, Need, Page, Policy};
+
+/// Begins an entity's next wake, or a new attempt at one whose lease ran out.
+///
+/// [`Store::claim_due`](crate::store::Store::claim_due) applies it to each entity that is due.
+#[derive(Clone, Copy, Debug)]
+pub struct Begin;
+
+impl Begin {
+    /// The records that [`apply`](Begin::apply) must find in the dossier.
+    pub fn needs(entity: &Entity, policy: &Policy) -> Vec<Need> {
+        let mut needs = declared_needs(policy);
+        needs.push(Need::OpenActions);
+        needs.extend(Page::covering(&entity.recent).map(Need::Wakes));
+        if let Some(underway) = &entity.underway {
+            needs.push(Need::Actions(Page { first: underway.first_action, last: entity.actions }));
+            needs.extend(Page::covering(&underway.signals).map(Need::Signals));
+        } else if entity.inbox.waiting > 0 {
+            needs.push(Need::WaitingSignals { after: entity.inbox.passed_over });
+        }
+        needs
+    }
+
+    /// Takes the lease, which fences out whoever held it before.
+    pub fn apply(dossier: &mut Dossier, setting: Setting<'_>) -> Claim {
+        Self::apply_as(false, dossier, setting)
+    }
+
+    fn apply_as(direct: bool, dossier: &mut Dossier, setting: Setting<'_>) -> Claim {
+        let Setting { policy, now, .. } = setting;
+        declare(&mut dossier.goals, setting);
+        let mut underway = match dossier.entity.underway.take() {
+            Some(interrupted) => go_on(interrupted, dossier),
+            None if direct => first_attempt(&mut dossier.entity, Trigger::Direct, now),
+            None => set_out(dossier, setting),
+        };
+
+        let Dossier { entity, goals, signals, actions, wakes } = dossier;
+        let bounds = entity.bounds(policy);
+        entity.fence += 1;
+        underway.lease_until = now.plus(bounds.lease);
+        underway.retry_delay =
+            retry_delay(entity, underway.lapses, bounds.lease).min(entity.cadence(policy).max());
+
+        let shown: Vec<_> =
+            underway.signals.iter().filter_map(|number| signals.get(number)).cloned().collect();
+        let recent = entity.recent.iter().filter_map(|number| wakes.get(number));
+        let relevant =
+            actions.iter().filter(|action| action.is_open() || (action.wake == entity.wakes && action.ran()));
+        let claim = Claim {
+            lease: Lease {
+                entity: entity.id.clone(),
+                wake: entity.wakes,
+                attempt: underway.attempt,
+                serial: entity.serial,
+                fence: entity.fence,
+            },
+            at: now,
+            trigger: underway.trigger,
+            last_awake: entity.last_awake,
+            failures: entity.failures,
+            data: entity.data.clone(),
+            cadence: entity.cadence(policy),
+            pace: entity.pace(policy),
+            more_signals: entity.inbox.waiting - shown.len() as u32,
+            signals: shown,
+            goals: open(goals).into(),
+            summary: entity.summary.clone(),
+            recent: recent.map(|record| record.without_detail()).collect(),
+            to_fold: to_fold(entity, policy),
+            actions: relevant.cloned().collect(),
+            bounds,
+            abandoned: abandoned(&underway, direct, bounds.attempts),
+        };
+        entity.underway = Some(underway);
+        claim
+    }
+}
+
+/// Folding in bunches spares most reflections the cost of writing a summary.
+pub(super) fn to_fold(entity: &Entity, policy: &Policy) -> usize {
+    let surplus = entity.recent.len().saturating_sub(policy.report_depth);
+    if policy.rolling_summary && surplus >= policy.report_depth { surplus } else { 0 }
+}
+
+/// The first attempt fixes the wake's trigger and signals.
+fn set_out(dossier: &mut Dossier, Setting { policy, now, .. }: Setting<'_>) -> Underway {
+    let Dossier { entity, signals, .. } = dossier;
+    let due_at = entity.due_at().map_or(now, |due_at| due_at.min(now));
+    let scheduled = entity.next.as_ref().is_some_and(|next| next.at <= now);
+    let trigger = match entity.inbox.asked.take() {
+        Some((trigger, at)) if at <= now => {
+            entity.draw(policy, now);
+            trigger
+        }
+        _ if scheduled => Trigger::Schedule,
+        _ => Trigger::Call,
+    };
+    let waiting = signals.iter().filter(|record| record.state == State::Waiting);
+    let offered = waiting.filter(|record| record.number > entity.inbox.passed_over);
+    let signals = signal::fitting(offered.take(entity.inbox.window.unwrap_or(MAX_SHOWN) as usize));
+    Underway { due_at, signals, ..first_attempt(entity, trigger, now) }
+}
+
+fn first_attempt(entity: &mut Entity, trigger: Trigger, now: Timestamp) -> Underway {
+    entity.wakes += 1;
+    Underway {
+        trigger,
+        due_at: now,
+        started_at: now,
+        attempt: 1,
+        lapses: 0,
+        handed_back: false,
+        lease_until: now,
+        retry_delay: Duration::ZERO,
+        stopped: false,
+        signals: Vec::new(),
+        first_action: entity.actions + 1,
+        ran: 0,
+        ran_by_goal: BTreeMap::new(),
+    }
+}
+
+fn go_on(interrupted: Underway, dossier: &mut Dossier) -> Underway {
+    abandon_running(&mut dossier.actions, "its worker was lost while it ran");
+    let lapses = interrupted.lapses + u32::from(!interrupted.handed_back);
+    Underway { attempt: interrupted.attempt + 1, lapses, handed_back: false, ..interrupted }
+}
+
+/// The first retry is at once. Later ones are drawn apart, in case a neighbour is what kills the process.
+fn retry_delay(entity: &Entity, lapses: u32, lease: Duration) -> Duration {
+    if lapses == 0 {
+        return Duration::ZERO;
+    }
+    let jitter = Digest::of(&[entity.id.as_bytes(), &entity.fence.to_be_bytes()]).fraction();
+    lease.mul_f64(1.0 + jitter).saturating_mul(2u32.saturating_pow(lapses - 1))
+}
+
+fn abandoned(underway: &Underway, direct: bool, attempts: u32) -> Option<Outcome> {
+    let error = if underway.trigger == Trigger::Direct && !direct {
+        "the code that was using the envelope was interrupted".into()
+    } else if underway.stopped {
+        "the wake was interrupted, and the entity has been stopped".into()
+    } else if underway.lapses >= attempts {
+        format!("the wake lost its worker {attempts} times: the agent may be killing the process")
+    } else {
+        return None;
+    };
+    Some(Outcome::Failed { cause: Cause::Interrupted, error })
+}
+
+/// [`Begin`] for one entity, due or not, unless another worker holds its lease.
+pub(crate) struct BeginIfFree {
+    /// Whether this is a [`Trigger::Direct`] wake, which can't finish an agent's.
+    pub(crate) direct: bool,
+}
+
+impl Rule for BeginIfFree {
+    type Answer = Claim;
+
+    fn creates(&self) -> bool {
+        true
+    }
+
+    fn needs(&self, entity: &Entity, policy: &Policy) -> Vec<Need> {
+        Begin::needs(entity, policy)
+    }
+
+    fn apply(&self, dossier: &mut Dossier, setting: Setting<'_>) -> Result<Claim, Error> {
+        let taken =
+            |it: &Underway| it.lease_until > setting.now || (self.direct && it.trigger != Trigger::Direct);
+        if dossier.entity.underway.as_ref().is_some_and(taken) {
+            return Err(Error::Busy(dossier.entity.id.clone()));
+        }
+        Ok(Begin::apply_as(self.direct, dossier, setting))
+    }
+}
+
+/// Extends a lease. One that has run out can be renewed too, as long as nobody has taken it.
+pub(crate) struct RenewIfHeld(pub(crate) Lease);
+
+impl Rule for RenewIfHeld {
+    type Answer = ();
+
+    fn apply(&self, dossier: &mut Dossier, Setting { policy, now, .. }: Setting<'_>) -> Result<(), Error> {
+        let lease = dossier.entity.bounds(policy).lease;
+        dossier.entity.held_by(&self.0)?.lease_until = now.plus(lease);
+        Ok(())
+    }
+}
+
+/// Gives up a lease, so that another worker goes on with the wake at once.
+pub(crate) struct HandBackIfHeld(pub(crate) Lease);
+
+impl Rule for HandBackIfHeld {
+    type Answer = ();
+
+    fn apply(&self, dossier: &mut Dossier, Setting { now, .. }: Setting<'_>) -> Result<(), Error> {
+        let underway = dossier.entity.held_by(&self.0)?;
+        (underway.lease_until, underway.retry_delay, underway.handed_back) = (now, Duration::ZERO, true);
+        dossier.entity.fence += 1;
+        Ok(())
+    }
+}

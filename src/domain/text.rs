@@ -1,0 +1,157 @@
+//! Keeps other people's text bounded, and keeps it from passing for ours.
+
+use std::borrow::Cow;
+use std::fmt::Write as _;
+use std::io;
+
+use serde_json::Value;
+
+use super::Invalid;
+
+/// Postgres refuses index entries of more than about 2.7 KB, and two names can share one.
+const MAX_NAME: usize = 512;
+/// serde_json reads 128 levels, and a value is stored a few levels down in its record.
+const MAX_DEPTH: usize = 100;
+/// Room for the mark that [`cut`] adds.
+const MARK: usize = 32;
+
+pub(crate) fn check_name(what: &'static str, name: &str) -> Result<(), Invalid> {
+    check_size(what, name, MAX_NAME)?;
+    if name.trim().is_empty() {
+        Err(Invalid::Empty { what })
+    } else if name.trim() != name || name.contains(is_hidden) {
+        Err(Invalid::Unprintable { what, value: name.to_owned() })
+    } else {
+        Ok(())
+    }
+}
+
+pub(crate) fn check_size(what: &'static str, text: &str, limit: usize) -> Result<(), Invalid> {
+    if text.len() > limit { Err(Invalid::TooLarge { what, limit }) } else { Ok(()) }
+}
+
+/// Refuses a value that is too large to store, or too deep to read back. Stops looking at the limit.
+pub(crate) fn check_json(what: &'static str, value: &Value, limit: usize) -> Result<(), Invalid> {
+    struct Room(usize);
+
+    impl io::Write for Room {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            self.0 = self.0.checked_sub(bytes.len()).ok_or(io::ErrorKind::StorageFull)?;
+            Ok(bytes.len())
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+
+    if deeper_than(MAX_DEPTH, value) {
+        return Err(Invalid::TooDeep { what, limit: MAX_DEPTH });
+    }
+    serde_json::to_writer(Room(limit), value).map_err(|_| Invalid::TooLarge { what, limit })
+}
+
+fn deeper_than(levels: usize, value: &Value) -> bool {
+    match value {
+        Value::Array(items) => levels == 0 || items.iter().any(|item| deeper_than(levels - 1, item)),
+        Value::Object(fields) => levels == 0 || fields.values().any(|item| deeper_than(levels - 1, item)),
+        _ => false,
+    }
+}
+
+/// The value itself if it can be stored in `limit` bytes, and otherwise its beginning, as a string.
+pub(crate) fn cut_json(value: &Value, limit: usize) -> Value {
+    match check_json("", value, limit) {
+        Ok(()) => value.clone(),
+        Err(Invalid::TooDeep { .. }) => "[cut: nested too deeply]".into(),
+        Err(_) => cut(&value.to_string(), limit).into(),
+    }
+}
+
+/// At most `limit` bytes, with a mark if anything is missing.
+pub(crate) fn cut(text: &str, limit: usize) -> Cow<'_, str> {
+    if text.len() <= limit {
+        return text.into();
+    }
+    let kept = text.floor_char_boundary(limit.saturating_sub(MARK));
+    format!("{} [cut: {} more bytes]", &text[..kept], text.len() - kept).into()
+}
+
+/// A JSON string on one line, of about `limit` bytes at most. Nothing in it can close the quote.
+pub(crate) fn quote(text: &str, limit: usize) -> String {
+    escape(text, limit, "\"")
+}
+
+/// The text on one line, with nothing that a terminal would obey.
+pub(crate) fn one_line(text: &str, limit: usize) -> String {
+    escape(text, limit, "")
+}
+
+/// Compact JSON on one line, of about `limit` bytes at most.
+pub(crate) fn quote_json(value: &Value, limit: usize) -> String {
+    one_line(&value.to_string(), limit)
+}
+
+fn escape(text: &str, limit: usize, quote: &str) -> String {
+    let mut out = String::with_capacity(text.len().min(limit) + 2);
+    out.push_str(quote);
+    for (at, c) in text.char_indices() {
+        if out.len() >= limit.saturating_add(quote.len()) {
+            return format!("{out}{quote} [cut: {} more bytes]", text.len() - at);
+        }
+        match c {
+            '"' | '\\' if !quote.is_empty() => out.extend(['\\', c]),
+            '\n' => out.push_str("\\n"),
+            '\t' => out.push_str("\\t"),
+            c if is_hidden(c) => _ = write!(out, "\\u{:04x}", u32::from(c)),
+            c => out.push(c),
+        }
+    }
+    out + quote
+}
+
+/// Controls, line separators, and the marks that reorder what is displayed.
+fn is_hidden(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
+}
+
+/// An error and its causes, without the repeats that come of errors that print their own cause.
+pub(crate) fn describe(error: &(dyn std::error::Error + 'static)) -> String {
+    let mut text = String::new();
+    for cause in std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string) {
+        if text.is_empty() {
+            text = cause;
+        } else if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_quoted_text_is_one_json_string_that_reads_back() {
+        let alphabet: Vec<char> = "a\"\\\n\r\t\0\u{1b}\u{85}\u{9b}\u{2028}\u{202e}é🦀 #".chars().collect();
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..2_000 {
+            let text: String = (0..rng.usize(..40)).map(|_| alphabet[rng.usize(..alphabet.len())]).collect();
+            let quoted = quote(&text, usize::MAX);
+            assert!(!quoted.contains(is_hidden), "{quoted}");
+            assert_eq!(serde_json::from_str::<String>(&quoted).unwrap(), text);
+
+            let limit = rng.usize(MARK..80);
+            assert!(cut(&text, limit).len() <= limit);
+            assert!(quote(&text, limit).len() <= limit + MARK);
+        }
+    }
+
+    #[test]
+    fn a_cut_says_how_much_is_missing() {
+        assert_eq!(quote("abcdef", 2), r#""ab" [cut: 4 more bytes]"#);
+        assert_eq!(quote("ab", 2), r#""ab""#);
+        assert_eq!(cut(&"x".repeat(100), 34), "xx [cut: 98 more bytes]");
+    }
+}

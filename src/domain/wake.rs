@@ -1,0 +1,342 @@
+//! One turn of an entity's loop: what a worker is handed, what it hands back, and what the ledger keeps.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::action::{ActionRecord, Brief};
+use super::clock::Timestamp;
+use super::goal::{self, Goal};
+use super::limits::Bounds;
+use super::signal::SignalRecord;
+use super::{Cadence, Id, Record, Usage};
+
+/// Why an entity woke.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Trigger {
+    /// Its next wake fell due.
+    Schedule,
+    /// A signal arrived.
+    Signal,
+    /// Someone asked for a wake.
+    Call,
+    /// The user's own code used the envelope, with no agent. The schedule and the inbox are left alone.
+    Direct,
+}
+
+impl std::fmt::Display for Trigger {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Schedule => "on schedule",
+            Self::Signal => "by a signal",
+            Self::Call => "on request",
+            Self::Direct => "to act directly",
+        })
+    }
+}
+
+/// When an entity wakes next, who chose that, and why.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct NextWake {
+    /// When.
+    pub at: Timestamp,
+    /// Who chose it.
+    pub by: Chooser,
+    /// Why, in their words.
+    pub reason: String,
+}
+
+/// Who chose a wake's time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Chooser {
+    /// The policy, when the entity was started.
+    Start,
+    /// Reflection, inside the window.
+    Reflection,
+    /// Nobody: the usual pace went on.
+    Pace,
+    /// The back-off after a failure.
+    Backoff,
+    /// A provider's `Retry-After`.
+    RateLimit,
+    /// A signal, or a call for a wake.
+    Request,
+}
+
+/// The right to write on behalf of one attempt of one wake.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Lease {
+    /// Whose wake it is.
+    pub entity: Id,
+    /// The wake's number, from 1.
+    pub wake: u64,
+    /// The attempt, from 1.
+    pub attempt: u32,
+    pub(crate) serial: u64,
+    pub(crate) fence: u64,
+}
+
+/// What an entity remembers of its unfinished wake, so that a new attempt goes on with the same one.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Underway {
+    pub(crate) trigger: Trigger,
+    pub(crate) due_at: Timestamp,
+    pub(crate) started_at: Timestamp,
+    pub(crate) attempt: u32,
+    /// How many attempts lost their worker. One that was handed back is not among them.
+    pub(crate) lapses: u32,
+    pub(crate) handed_back: bool,
+    pub(crate) lease_until: Timestamp,
+    /// How long after the lease runs out the next attempt may begin.
+    pub(crate) retry_delay: Duration,
+    /// Whether the entity was stopped during this wake.
+    pub(crate) stopped: bool,
+    pub(crate) signals: Vec<u64>,
+    /// The number of its first row in the audit trail.
+    pub(crate) first_action: u64,
+    /// How many actions it has run.
+    pub(crate) ran: u32,
+    pub(crate) ran_by_goal: BTreeMap<String, u32>,
+}
+
+/// A wake that a worker has won, with everything that is known about its entity.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Claim {
+    /// The right to act and to commit.
+    pub lease: Lease,
+    /// When this attempt began.
+    pub at: Timestamp,
+    /// Why the entity woke.
+    pub trigger: Trigger,
+    /// When the agent last had its turn.
+    pub last_awake: Option<Timestamp>,
+    /// How many wakes in a row have failed.
+    pub failures: u32,
+    /// The user's data.
+    pub data: Arc<Value>,
+    /// The window in force.
+    pub cadence: Cadence,
+    /// The usual wait between wakes.
+    pub pace: Duration,
+    /// The signals that this wake takes if it succeeds, oldest first.
+    pub signals: Vec<SignalRecord>,
+    /// How many more are waiting.
+    pub more_signals: u32,
+    /// The open goals, most important first.
+    pub goals: Arc<[Goal]>,
+    /// What older wakes came to.
+    pub summary: String,
+    /// The wakes since, oldest first.
+    pub recent: Vec<WakeRecord>,
+    /// How many of those, from the oldest, are due to be folded into the summary.
+    pub to_fold: usize,
+    /// The actions of this wake's earlier attempts, and older ones that are still open.
+    pub actions: Vec<ActionRecord>,
+    pub(crate) bounds: Bounds,
+    /// Set if the wake must not run again, and only needs closing.
+    pub(crate) abandoned: Option<Outcome>,
+}
+
+/// How a wake ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "status", rename_all = "snake_case")]
+pub enum Outcome {
+    /// The agent had its turn.
+    Succeeded,
+    /// The agent was not run.
+    Skipped {
+        /// Why not.
+        reason: String,
+    },
+    /// Something went wrong, so nothing is known about the world.
+    Failed {
+        /// The kind of failure.
+        cause: Cause,
+        /// What happened.
+        error: String,
+    },
+}
+
+/// The kind of failure that ended a wake.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Cause {
+    /// The agent or a hook returned an error.
+    Error,
+    /// It panicked.
+    Panic,
+    /// It ran out of time.
+    Timeout,
+    /// Every attempt lost its worker.
+    Interrupted,
+    /// The model's provider asked for fewer calls.
+    RateLimited,
+    /// The model's provider refused the key or the account.
+    Account,
+    /// The model could not be reached.
+    Outage,
+}
+
+impl Cause {
+    /// Whether a signal could be what made the wake fail.
+    pub(crate) fn implicates_signals(self) -> bool {
+        matches!(self, Self::Error | Self::Panic | Self::Timeout | Self::Interrupted)
+    }
+}
+
+/// What a worker proposes to commit. The commit bounds, checks and clamps all of it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Conclusion {
+    /// How the wake ended.
+    pub outcome: Outcome,
+    /// The ledger entry.
+    pub entry: String,
+    /// Whether the wake found that something had changed.
+    pub changed: bool,
+    /// How long to wait, and why. Without it the usual pace goes on.
+    pub pace: Option<(Duration, String)>,
+    /// How long a provider asked us to stay away. This may go past the window.
+    pub retry_after: Option<Duration>,
+    /// Changes to goals, made with a model's rights.
+    pub goals: Vec<goal::Change>,
+    /// The new summary, which takes in the wakes that were due to be folded.
+    pub summary: Option<String>,
+    /// The tokens used.
+    pub usage: Usage,
+    /// What went wrong without failing the wake.
+    pub warnings: Vec<String>,
+    /// What the agent was told, did and said.
+    pub detail: Arc<Detail>,
+}
+
+impl Conclusion {
+    /// A successful wake with this ledger entry.
+    pub fn succeeded(entry: impl Into<String>) -> Self {
+        Self { entry: entry.into(), ..Outcome::Succeeded.into() }
+    }
+
+    /// Proposes the wait until the next wake.
+    pub fn next_in(self, wait: Duration, reason: impl Into<String>) -> Self {
+        Self { pace: Some((wait, reason.into())), ..self }
+    }
+}
+
+impl From<Outcome> for Conclusion {
+    fn from(outcome: Outcome) -> Self {
+        Self {
+            outcome,
+            entry: String::new(),
+            changed: false,
+            pace: None,
+            retry_after: None,
+            goals: Vec::new(),
+            summary: None,
+            usage: Usage::default(),
+            warnings: Vec::new(),
+            detail: Arc::default(),
+        }
+    }
+}
+
+/// A finished wake, as the ledger keeps it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct WakeRecord {
+    /// Its number within the entity, from 1.
+    pub number: u64,
+    /// Why the entity woke.
+    pub trigger: Trigger,
+    /// How many attempts it took.
+    pub attempts: u32,
+    /// When it was due.
+    pub due_at: Timestamp,
+    /// When its first attempt began.
+    pub started_at: Timestamp,
+    /// When it was committed.
+    pub finished_at: Timestamp,
+    /// How it ended.
+    pub outcome: Outcome,
+    /// What happened, in reflection's words.
+    pub entry: String,
+    /// Whether it found that something had changed. `None` unless it succeeded.
+    pub changed: Option<bool>,
+    /// Whether an action was, or may have been, performed. This comes from the audit trail.
+    pub acted: bool,
+    /// The first 20 actions that it ran.
+    pub actions: Vec<Brief>,
+    /// How many more it ran.
+    pub more_actions: usize,
+    /// The numbers of the signals that it was shown.
+    pub signals: Vec<u64>,
+    /// The keys of the goals that it changed.
+    pub goals: Vec<String>,
+    /// The tokens that it used, reflection included.
+    pub usage: Usage,
+    /// What went wrong without failing it.
+    pub warnings: Vec<String>,
+    /// The wake that was to follow. `None` if the entity was stopped.
+    pub next: Option<NextWake>,
+    /// The long parts, which listings leave out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub detail: Option<Arc<Detail>>,
+}
+
+impl WakeRecord {
+    pub(crate) fn without_detail(&self) -> Self {
+        Self { detail: None, ..self.clone() }
+    }
+}
+
+impl Record for WakeRecord {
+    type Key = u64;
+
+    fn key(&self) -> u64 {
+        self.number
+    }
+}
+
+/// What the agent was told, did and said in one wake.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Detail {
+    /// What it was told.
+    pub input: String,
+    /// What it did.
+    pub moves: Vec<Move>,
+    /// What it said at the end.
+    pub output: String,
+}
+
+/// One thing that an agent did during its run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Move {
+    /// It thought aloud.
+    Said {
+        /// Its words.
+        text: String,
+    },
+    /// It called a tool.
+    Called {
+        /// The tool's name.
+        tool: String,
+        /// The arguments, as JSON.
+        arguments: String,
+        /// The result or the error.
+        result: String,
+        /// Whether that is an error.
+        failed: bool,
+    },
+}

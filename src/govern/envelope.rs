@@ -1,0 +1,230 @@
+use std::panic::AssertUnwindSafe;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use futures_util::FutureExt as _;
+use serde::Serialize;
+use serde_json::Value;
+use tracing::Instrument as _;
+
+use super::shield::message;
+use super::{Error, Failure, NotDone};
+use crate::domain::action::{Action, ActionRecord, Denial, MAX_ARGUMENTS, MAX_REASON, Status};
+use crate::domain::clock::{Moment, human};
+use crate::domain::event::Kind;
+use crate::domain::limits::Bounds;
+use crate::domain::step::{BeginIfFree, ClaimActionIfHeld, Settle, Verdict};
+use crate::domain::text::{cut, cut_json, describe};
+use crate::domain::wake::{Claim, Conclusion, Lease};
+use crate::domain::{self, BoxError, Digest, Id};
+use crate::store::Scope;
+
+/// Enough for reflection to see why little was done, however long a model kept trying.
+const MAX_DENIALS_KEPT: usize = 20;
+
+/// The gate that the actions of one wake pass. Cloning is cheap, and clones share the wake's caps.
+///
+/// An agent reaches it through [`Wake::perform`](crate::Wake::perform) or a
+/// [`governed`](crate::governed) tool. Code with no agent uses [`Envelope::around`].
+#[derive(Clone, Debug)]
+pub struct Envelope {
+    shared: Arc<Shared>,
+    /// The goal that actions serve unless they say otherwise.
+    goal: Option<Arc<str>>,
+}
+
+#[derive(Debug)]
+struct Shared {
+    scope: Scope,
+    lease: Lease,
+    bounds: Bounds,
+    data: Arc<Value>,
+    /// A copy of this wake's audit trail, for reflection.
+    trail: Mutex<Vec<ActionRecord>>,
+}
+
+/// Leave to have one effect.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Permit {
+    /// The idempotency key. Pass it to a receiver that takes one.
+    pub key: Digest,
+}
+
+impl Envelope {
+    /// The envelope of a wake that a [`Scheduler`](crate::schedule::Scheduler) has claimed.
+    pub fn new(scope: &Scope, claim: &Claim) -> Self {
+        let earlier = claim.actions.iter().filter(|action| action.wake == claim.lease.wake);
+        let shared = Shared {
+            scope: scope.clone(),
+            lease: claim.lease.clone(),
+            bounds: claim.bounds,
+            data: claim.data.clone(),
+            trail: Mutex::new(earlier.cloned().collect()),
+        };
+        Self { shared: Arc::new(shared), goal: None }
+    }
+
+    /// Runs `work` as one wake of `entity`, with no agent and no scheduler. The entity is created if need be.
+    ///
+    /// If the process dies, the first call after the lease has run out goes on with the same wake, and its
+    /// actions return their stored results. While another wake is underway, this fails with
+    /// [`Busy`](domain::Error::Busy).
+    pub async fn around<T, F>(
+        scope: &Scope,
+        entity: &str,
+        work: impl FnOnce(Envelope) -> F,
+    ) -> Result<T, BoxError>
+    where
+        F: Future<Output = Result<T, BoxError>>,
+    {
+        let entity = Id::new(entity)?;
+        let mut claim = scope.apply(&entity, BeginIfFree { direct: true }).await?;
+        if let Some(outcome) = claim.abandoned.clone() {
+            scope.see_through(claim, |_| async { outcome.into() }).await?;
+            claim = scope.apply(&entity, BeginIfFree { direct: true }).await?;
+        }
+        let (envelope, mut result) = (Self::new(scope, &claim), None);
+        let conclude = |_| async {
+            match result.insert(work(envelope).await) {
+                Ok(_) => Conclusion::succeeded("Acted directly."),
+                Err(error) => Failure::of(&**error).into(),
+            }
+        };
+        scope.see_through(claim, conclude).await?;
+        result.unwrap_or_else(|| Err(domain::Error::LeaseLost.into()))
+    }
+
+    /// Whose wake this is.
+    pub fn entity(&self) -> &Id {
+        &self.shared.lease.entity
+    }
+
+    /// The user's data on the entity.
+    pub fn data(&self) -> &Value {
+        &self.shared.data
+    }
+
+    /// The same envelope, with its actions counted against this goal.
+    pub fn for_goal(&self, key: &str) -> Self {
+        Self { shared: self.shared.clone(), goal: Some(key.into()) }
+    }
+
+    /// This wake's actions so far: all that ran, in any attempt, and the first few that did not.
+    pub fn actions(&self) -> Vec<ActionRecord> {
+        self.shared.trail.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// Records the action, runs `effect` if the rules allow it, and records what became of it.
+    ///
+    /// If this wake has done the same action before, even in a process that then died, `effect` is not
+    /// run and the stored result is returned. An error from `effect` leaves the outcome unknown unless it
+    /// is [`NotDone`]. So do a panic, a timeout, a crash and dropping this future.
+    pub async fn perform<T, F>(
+        &self,
+        mut action: Action,
+        effect: impl FnOnce(Permit) -> F,
+    ) -> Result<Value, Error>
+    where
+        T: Serialize,
+        F: Future<Output = Result<T, BoxError>>,
+    {
+        let Shared { scope, lease, .. } = &*self.shared;
+        action.goal = action.goal.or_else(|| self.goal.as_deref().map(Into::into));
+        let claimed = scope.apply(&lease.entity, ClaimActionIfHeld::new(lease.clone(), action)).await;
+        let (record, verdict) = claimed.map_err(|error| self.unrecorded(error))?;
+        let result = match verdict {
+            Verdict::Run => {
+                let span = tracing::info_span!("action", kind = record.kind, number = record.number);
+                return self.run(record, effect).instrument(span).await;
+            }
+            Verdict::Replay(result) => Ok(Arc::unwrap_or_clone(result)),
+            Verdict::Deny(denial) => Err(Error::Denied(denial)),
+        };
+        self.note(record);
+        result
+    }
+
+    fn unrecorded(&self, error: domain::Error) -> Error {
+        self.shared.scope.trouble(Some(&self.shared.lease), format_args!("an action was denied: {error}"));
+        Error::Denied(match error {
+            domain::Error::LeaseLost | domain::Error::UnknownEntity(_) => Denial::LeaseLost,
+            _ => Denial::Unrecorded,
+        })
+    }
+
+    async fn run<T, F>(&self, record: ActionRecord, effect: impl FnOnce(Permit) -> F) -> Result<Value, Error>
+    where
+        T: Serialize,
+        F: Future<Output = Result<T, BoxError>>,
+    {
+        let Shared { scope, lease, bounds, .. } = &*self.shared;
+        let result = self.have_effect(&record, effect).await;
+        let status = match &result {
+            Ok(result) => Status::Done(cut_json(result, MAX_ARGUMENTS).into()),
+            Err(Error::NotDone(why)) => Status::NotDone(why.clone()),
+            Err(Error::Unknown(why)) => Status::Unknown(why.clone()),
+            Err(Error::Denied(denial)) => Status::NotDone(denial.to_string()),
+        };
+        let settle = Settle { lease: lease.clone(), number: record.number, status: status.clone() };
+        // The effect is over either way. If this is never stored, the trail errs towards "unknown".
+        let settled = scope.insist(lease, settle, bounds.lease).await.unwrap_or_else(|error| {
+            scope.trouble(
+                Some(lease),
+                format_args!("the outcome of action {} was not stored: {error}", record.number),
+            );
+            ActionRecord { status, ..record }
+        });
+        let result = match (result, &settled.status) {
+            (Err(Error::NotDone(_)), Status::Unknown(why)) if settled.is_open() => {
+                Err(Error::Unknown(why.clone()))
+            }
+            (result, _) => result,
+        };
+        self.note(settled);
+        result
+    }
+
+    async fn have_effect<T, F>(
+        &self,
+        record: &ActionRecord,
+        effect: impl FnOnce(Permit) -> F,
+    ) -> Result<Value, Error>
+    where
+        T: Serialize,
+        F: Future<Output = Result<T, BoxError>>,
+    {
+        let clock = self.shared.scope.clock();
+        let out_of_time = clock.sleep_until(record.deadline);
+        // Others take the deadline to mean that the effect is over, so a worker that froze must not start it.
+        if clock.now() >= record.deadline {
+            return Err(Error::NotDone("its time ran out before it began".into()));
+        }
+        let effect = async {
+            let result = effect(Permit { key: record.key }).await?;
+            // It happened, even if its result can't be written down.
+            Ok::<_, BoxError>(
+                serde_json::to_value(result).unwrap_or_else(|error| format!("[no result: {error}]").into()),
+            )
+        };
+        let reason = |text: &str| cut(text, MAX_REASON).into_owned();
+        tokio::select! {
+            biased;
+            ended = AssertUnwindSafe(effect).catch_unwind() => match ended {
+                Ok(Ok(result)) => Ok(result),
+                Ok(Err(error)) if error.is::<NotDone>() => Err(Error::NotDone(reason(&error.to_string()))),
+                Ok(Err(error)) => Err(Error::Unknown(reason(&describe(&*error)))),
+                Err(panic) => Err(Error::Unknown(reason(&format!("it panicked: {}", message(&*panic))))),
+            },
+            () = out_of_time => Err(Error::Unknown(format!("it took longer than {}", human(record.deadline.past(record.at))))),
+        }
+    }
+
+    fn note(&self, record: ActionRecord) {
+        let Shared { scope, lease, trail, .. } = &*self.shared;
+        scope.emit_in(lease, || Kind::Acted(record.clone().into()));
+        let mut trail = trail.lock().unwrap_or_else(PoisonError::into_inner);
+        if record.ran() || trail.iter().filter(|kept| !kept.ran()).count() < MAX_DENIALS_KEPT {
+            trail.push(record);
+        }
+    }
+}

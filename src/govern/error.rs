@@ -1,0 +1,31 @@
+use crate::domain::action::Denial;
+
+/// Why an action gave no result. Each message tells a model what to do next.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The envelope did not let it run.
+    #[error("Not done: {0}.")]
+    Denied(Denial),
+    /// It ran, and certainly had no effect.
+    #[error("Not done: {0}. Nothing happened, so it is safe to try again.")]
+    NotDone(String),
+    /// It ran, and may have had its effect.
+    #[error("Outcome unknown: {0}. It may have happened, so do not try it again or in other words.")]
+    Unknown(String),
+}
+
+/// The error with which an effect says that nothing happened, which releases its key.
+///
+/// Any other error leaves the outcome unknown. Return this only when you are sure, as after a refused
+/// connection or a validation error.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct NotDone(String);
+
+impl NotDone {
+    /// Nothing happened, for this reason.
+    pub fn because(reason: impl ToString) -> Self {
+        Self(reason.to_string())
+    }
+}

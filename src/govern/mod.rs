@@ -1,0 +1,9 @@
+//! The envelope: the gate that every side effect passes.
+
+mod envelope;
+mod error;
+mod shield;
+
+pub use envelope::{Envelope, Permit};
+pub use error::{Error, NotDone};
+pub(crate) use shield::{Failure, shield};

@@ -1,0 +1,167 @@
+//! One wake, from the gate to the commit.
+
+mod plan;
+
+use std::fmt;
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+
+pub use plan::{ModelPlanner, Plan, PlanAct, Planner};
+
+use crate::agent::{Agent, Wake};
+use crate::domain::goal::Change;
+use crate::domain::step::BeginIfFree;
+use crate::domain::text::{cut, quote};
+use crate::domain::wake::{Cause, Claim, Conclusion, Detail, Outcome, WakeRecord};
+use crate::domain::{BoxError, Error, Id};
+use crate::govern::{Failure, shield};
+use crate::reflect::{ByRules, Reflect, Reflection};
+use crate::store::Scope;
+
+/// A report always fits. Only an input of the user's own can be cut, and only in the ledger.
+const MAX_INPUT_KEPT: usize = 256_000;
+
+type Hook<T> = Arc<dyn Fn(Wake) -> BoxFuture<'static, Result<T, BoxError>> + Send + Sync>;
+
+/// What happens in a wake: the gate, the report, the agent's run and reflection.
+///
+/// A [`Scheduler`](crate::schedule::Scheduler) runs it whenever an entity is due. On its own,
+/// [`beat`](Heartbeat::beat) runs it when you say.
+#[derive(Clone)]
+pub struct Heartbeat {
+    agent: Arc<dyn Agent>,
+    reflection: Arc<dyn Reflect>,
+    gate: Option<Hook<bool>>,
+    input: Option<Hook<String>>,
+}
+
+impl Heartbeat {
+    /// A heartbeat that runs this agent at every wake, and reflects by rules.
+    pub fn new(agent: impl Agent) -> Self {
+        Self { agent: Arc::new(agent), reflection: Arc::new(ByRules), gate: None, input: None }
+    }
+
+    /// Replaces reflection.
+    pub fn reflection(self, reflection: impl Reflect) -> Self {
+        Self { reflection: Arc::new(reflection), ..self }
+    }
+
+    /// Asks `gate` before each wake. If it says no, the wake is recorded as skipped, the pace is kept, and
+    /// its signals go on waiting. If it fails, so does the wake.
+    pub fn should_wake<F>(self, gate: impl Fn(Wake) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<bool, BoxError>> + Send + 'static,
+    {
+        Self { gate: Some(Arc::new(move |wake| Box::pin(gate(wake)))), ..self }
+    }
+
+    /// Makes the agent's [input](Wake::input) with this function, usually from [`Wake::report`].
+    pub fn input<F>(self, input: impl Fn(Wake) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<String, BoxError>> + Send + 'static,
+    {
+        Self { input: Some(Arc::new(move |wake| Box::pin(input(wake)))), ..self }
+    }
+
+    /// Runs one wake of `entity` now, due or not. The entity is created if need be, and is not started.
+    ///
+    /// It goes on with an interrupted wake if there is one, and fails with [`Error::Busy`] while another
+    /// worker holds the lease.
+    pub async fn beat(&self, scope: &Scope, entity: &str) -> Result<WakeRecord, Error> {
+        let claim = scope.apply(&Id::new(entity)?, BeginIfFree { direct: false }).await?;
+        scope.see_through(claim, |claim| self.conclude(scope, claim)).await
+    }
+
+    pub(crate) async fn conclude(&self, scope: &Scope, claim: Claim) -> Conclusion {
+        let mut wake = Wake::new(scope, claim);
+        let mut conclusion = match self.run(scope, &mut wake).await {
+            Ok(true) => self.reflect(scope, &wake).await,
+            Ok(false) => Outcome::Skipped { reason: "should_wake said no".into() }.into(),
+            Err(failure) => failure.into(),
+        };
+
+        let log = std::mem::take(&mut *wake.log());
+        if let Some(seen) = log.model_error.map(|error| Failure::of(&error)) {
+            conclusion.retry_after = conclusion.retry_after.max(seen.retry_after);
+            if let Outcome::Failed { cause: cause @ Cause::Error, .. } = &mut conclusion.outcome {
+                *cause = seen.cause;
+            }
+        }
+        let told = if matches!(conclusion.outcome, Outcome::Skipped { .. }) { "" } else { wake.input() };
+        let (moves, output) = (log.transcript.moves, log.transcript.output);
+        Conclusion {
+            goals: [log.goals, conclusion.goals].concat(),
+            usage: log.transcript.usage,
+            warnings: log.warnings,
+            detail: Arc::new(Detail { input: cut(told, MAX_INPUT_KEPT).into(), moves, output }),
+            ..conclusion
+        }
+    }
+
+    /// Returns whether the agent had its turn.
+    async fn run(&self, scope: &Scope, wake: &mut Wake) -> Result<bool, Failure> {
+        let (clock, timeout) = (scope.clock(), wake.claim().bounds.timeout);
+        if let Some(gate) = &self.gate
+            && !shield("should_wake", clock, timeout, call(gate.clone(), wake.clone())).await?
+        {
+            return Ok(false);
+        }
+        if let Some(input) = &self.input {
+            *wake = wake.with_input(
+                shield("the input hook", clock, timeout, call(input.clone(), wake.clone())).await?,
+            );
+        }
+        let (agent, its_wake) = (self.agent.clone(), wake.clone());
+        wake.absorb(&shield("the agent", clock, timeout, async move { agent.run(its_wake).await }).await?);
+        Ok(true)
+    }
+
+    async fn reflect(&self, scope: &Scope, wake: &Wake) -> Conclusion {
+        let (claim, transcript) = (wake.claim(), wake.log().transcript.clone());
+        let (step, its_wake) = (self.reflection.clone(), wake.clone());
+        let reflecting = async move { step.reflect(its_wake, transcript).await };
+        let (reflection, retry_after) =
+            match shield("reflection", scope.clock(), claim.bounds.timeout, reflecting).await {
+                Ok(reflection) => (reflection, None),
+                Err(Failure { error, retry_after, .. }) => {
+                    let warning = format!("reflection failed, so the agent's output is the entry: {error}");
+                    scope.trouble(Some(&claim.lease), &warning);
+                    wake.warn(warning);
+                    let transcript = wake.log().transcript.clone();
+                    (ByRules::facts(wake, &transcript), retry_after)
+                }
+            };
+
+        let Reflection { entry, changed, mut goals, pace, summary } = reflection;
+        goals.iter_mut().for_each(|change| spare_notes(wake, change));
+        let summary = (claim.to_fold > 0).then(|| summary.unwrap_or_else(|| ByRules::summary(claim)));
+        Conclusion { changed, goals, pace, summary, retry_after, ..Conclusion::succeeded(entry) }
+    }
+}
+
+/// Calls the hook inside the future, so that a panic before its first `await` is caught too.
+async fn call<T>(hook: Hook<T>, wake: Wake) -> Result<T, BoxError> {
+    hook(wake).await
+}
+
+/// Keeps reflection from replacing notes that it has not seen: withheld ones, and the agent's own.
+fn spare_notes(wake: &Wake, change: &mut Change) {
+    let Change::Edit(key, edit) = change else { return };
+    let noted =
+        |own: &Change| matches!(own, Change::Edit(its, edit) if its == key && edit.scratchpad.is_some());
+    if wake.log().goals.iter().any(noted) {
+        edit.scratchpad = None;
+    } else if wake.withheld(key) && edit.scratchpad.take().is_some() {
+        wake.warn(format!(
+            "goal {}: kept its scratchpad, because the report had no room to show it",
+            quote(key, 100)
+        ));
+    }
+}
+
+impl fmt::Debug for Heartbeat {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Heartbeat").finish_non_exhaustive()
+    }
+}

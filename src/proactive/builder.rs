@@ -1,0 +1,192 @@
+use std::sync::Arc;
+
+use super::Handle;
+use crate::agent::{Agent, Wake};
+use crate::domain::clock::IntoDuration;
+use crate::domain::event::Event;
+use crate::domain::goal::Goal;
+use crate::domain::observer::{Console, Observer};
+use crate::domain::{BoxError, Error, Invalid, Limits, Policy};
+use crate::heartbeat::Heartbeat;
+use crate::model::Model;
+use crate::reflect::{ByModel, Reflect};
+use crate::schedule::Scheduler;
+use crate::store::{Scope, Store};
+
+/// Makes an agent proactive. The name keeps it apart from other agents in the same store.
+///
+/// ```
+/// use wakeloop::store::Database;
+/// use wakeloop::{Goal, Transcript, Wake, proactive};
+///
+/// # #[tokio::main] async fn main() -> Result<(), wakeloop::Error> {
+/// let agent = |wake: Wake| async move { Ok(Transcript::new(format!("{} is fine.", wake.entity()))) };
+/// let handle = proactive("repo-watcher", agent)
+///     .goal(Goal::new("Watch the build", "Say so when it breaks.").pinned())
+///     .cadence("15m", "24h")
+///     .store(Database::memory().await?)
+///     .build()
+///     .await?;
+///
+/// handle.start("acme/api").await?;
+/// let ticket = handle.wake("acme/api").await?;
+/// assert_eq!(handle.outcome(&ticket).await?.entry, "acme/api is fine.");
+/// # Ok(()) }
+/// ```
+pub fn proactive(name: impl Into<String>, agent: impl Agent) -> Builder {
+    Builder {
+        name: name.into(),
+        heartbeat: Heartbeat::new(agent),
+        policy: Policy::default(),
+        store: None,
+        observers: Vec::new(),
+        quiet: false,
+        control_only: false,
+        concurrency: None,
+    }
+}
+
+/// The settings of a proactive agent. A mistake in them is reported by [`build`](Builder::build).
+#[must_use = "nothing happens until it is built"]
+pub struct Builder {
+    name: String,
+    heartbeat: Heartbeat,
+    policy: Policy,
+    store: Option<Arc<dyn Store>>,
+    observers: Vec<Box<dyn Observer>>,
+    quiet: bool,
+    control_only: bool,
+    concurrency: Option<usize>,
+}
+
+impl Builder {
+    /// Declares a goal for every entity. See [`Policy::goal`].
+    pub fn goal(self, goal: Goal) -> Self {
+        Self { policy: self.policy.goal(goal), ..self }
+    }
+
+    /// Sets the window that the pace stays in. Default: 15 minutes to 24 hours.
+    pub fn cadence(self, min: impl IntoDuration, max: impl IntoDuration) -> Self {
+        Self { policy: self.policy.cadence(min, max), ..self }
+    }
+
+    /// Sets how long after its start an entity first wakes. Default: the cadence's `min`.
+    pub fn first_wake(self, after: impl IntoDuration) -> Self {
+        Self { policy: self.policy.first_wake(after), ..self }
+    }
+
+    /// Sets the limits on each wake.
+    pub fn limits(self, limits: Limits) -> Self {
+        Self { policy: self.policy.limits(limits), ..self }
+    }
+
+    /// Sets how many recent wakes a report shows, up to 50. Default: 5.
+    pub fn report_depth(self, wakes: usize) -> Self {
+        Self { policy: self.policy.report_depth(wakes), ..self }
+    }
+
+    /// Folds wakes into a summary before they drop out of the report.
+    pub fn rolling_summary(self) -> Self {
+        Self { policy: self.policy.rolling_summary(), ..self }
+    }
+
+    /// Reflects on this model. Without one, reflection is [by rules](crate::reflect::ByRules).
+    pub fn reflect_with(self, model: impl Model) -> Self {
+        self.reflection(ByModel::new(model))
+    }
+
+    /// Replaces reflection: with a [`ByModel`] that has your instructions or prompt, or a step of your own.
+    pub fn reflection(self, reflection: impl Reflect) -> Self {
+        Self { heartbeat: self.heartbeat.reflection(reflection), ..self }
+    }
+
+    /// Asks `gate` before each wake. See [`Heartbeat::should_wake`].
+    pub fn should_wake<F>(self, gate: impl Fn(Wake) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<bool, BoxError>> + Send + 'static,
+    {
+        Self { heartbeat: self.heartbeat.should_wake(gate), ..self }
+    }
+
+    /// Makes the agent's [input](Wake::input) with this function, usually from [`Wake::report`].
+    pub fn input<F>(self, input: impl Fn(Wake) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<String, BoxError>> + Send + 'static,
+    {
+        Self { heartbeat: self.heartbeat.input(input), ..self }
+    }
+
+    /// Sets the store. Default: SQLite, in `./wakeloop.db`.
+    pub fn store(self, store: impl Store) -> Self {
+        Self { store: Some(Arc::new(store)), ..self }
+    }
+
+    /// Sets how many wakes this process runs at once. Default: 64.
+    pub fn concurrency(self, wakes: usize) -> Self {
+        Self { concurrency: Some(wakes), ..self }
+    }
+
+    /// Makes a handle that reads and writes the store, and leaves the wakes to other processes.
+    pub fn control_only(self) -> Self {
+        Self { control_only: true, ..self }
+    }
+
+    /// Adds an observer of every event.
+    pub fn observer(mut self, observer: impl Observer) -> Self {
+        self.observers.push(Box::new(observer));
+        self
+    }
+
+    /// Adds a sink for the events that have an [error](Event::error): failed wakes, and trouble with the
+    /// store, a lease or reflection.
+    pub fn on_error(self, mut sink: impl FnMut(&Event) + Send + 'static) -> Self {
+        self.observer(move |event: &Event| event.error().into_iter().for_each(|_| sink(event)))
+    }
+
+    /// Turns off the narration on standard error.
+    pub fn quiet(self) -> Self {
+        Self { quiet: true, ..self }
+    }
+
+    /// Checks the settings and opens the store. No wake runs until `start`, `wake` or `resume`.
+    pub async fn build(mut self) -> Result<Handle, Error> {
+        Scope::check(&self.name, &self.policy)?;
+        Invalid::unless(self.concurrency != Some(0), "concurrency", "at least 1")?;
+        if !self.control_only {
+            // A worker that declares no goal means it, and archives those that were declared before.
+            self.policy.goals.get_or_insert_default();
+        }
+        let store = match self.store {
+            Some(store) => store,
+            None => default_store().await?,
+        };
+        let scope = Scope::new(&self.name, store, self.policy)?;
+        let mut scheduler = Scheduler::with_heartbeat(&scope, self.heartbeat);
+        if let Some(wakes) = self.concurrency {
+            scheduler = scheduler.concurrency(wakes);
+        }
+        if !self.quiet {
+            self.observers.push(Box::new(Console));
+        }
+        Ok(Handle::new(scope, (!self.control_only).then_some(scheduler), self.observers))
+    }
+}
+
+#[cfg(feature = "sqlite")]
+async fn default_store() -> Result<Arc<dyn Store>, Error> {
+    Ok(Arc::new(crate::store::Database::sqlite("wakeloop.db").await?))
+}
+
+#[cfg(not(feature = "sqlite"))]
+async fn default_store() -> Result<Arc<dyn Store>, Error> {
+    Err(Invalid::OutOfRange { what: "the store", allowed: "set, since the `sqlite` feature is off" }.into())
+}
+
+impl std::fmt::Debug for Builder {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Builder")
+            .field("name", &self.name)
+            .field("policy", &self.policy)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,57 @@
+use async_trait::async_trait;
+
+use super::{Reflect, Reflection};
+use crate::agent::{Transcript, Wake};
+use crate::domain::BoxError;
+use crate::domain::step::MAX_SUMMARY;
+use crate::domain::text::one_line;
+use crate::domain::wake::Claim;
+
+/// Reflection without a model. The agent's output is the entry. A change brings the next wake to `min`,
+/// and each quiet wake waits half as long again.
+///
+/// A wake found a change if its [`Transcript::changed`] says so or, failing that, if it acted or had signals.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ByRules;
+
+impl ByRules {
+    /// What can be said of any run, without an opinion on the pace.
+    pub(crate) fn facts(wake: &Wake, transcript: &Transcript) -> Reflection {
+        let busy =
+            || wake.signals().len() > 0 || wake.actions().iter().any(|action| action.holds().is_some());
+        Reflection::new(&transcript.output, transcript.changed.unwrap_or_else(busy))
+    }
+
+    /// The old summary and a line for each folded wake that found or did something, oldest dropped first.
+    pub(crate) fn summary(claim: &Claim) -> String {
+        const CUT: &str = "[cut: older wakes]";
+        let notable =
+            claim.recent[..claim.to_fold].iter().filter(|wake| wake.acted || wake.changed == Some(true));
+        let added = notable.map(|wake| {
+            format!(
+                "Wake {}, {}: {}",
+                wake.number,
+                wake.finished_at.strftime("%Y-%m-%d"),
+                one_line(&wake.entry, 200)
+            )
+        });
+        let lines: Vec<_> = claim.summary.lines().map(String::from).chain(added).collect();
+        let mut size = CUT.len();
+        let too_old = lines.iter().rposition(|line| {
+            size += line.len() + 1;
+            size > MAX_SUMMARY
+        });
+        too_old.map_or_else(|| lines.join("\n"), |at| format!("{CUT}\n{}", lines[at + 1..].join("\n")))
+    }
+}
+
+#[async_trait]
+impl Reflect for ByRules {
+    async fn reflect(&self, wake: Wake, transcript: Transcript) -> Result<Reflection, BoxError> {
+        let (facts, claim) = (Self::facts(&wake, &transcript), wake.claim());
+        Ok(match facts.changed {
+            true => facts.next_in(claim.cadence.min(), "something changed"),
+            false => facts.next_in(claim.cadence.clamp(claim.pace * 3 / 2), "nothing changed"),
+        })
+    }
+}

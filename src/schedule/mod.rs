@@ -1,0 +1,107 @@
+//! Who wakes when, and on which worker.
+
+mod sweeper;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use tokio_util::sync::CancellationToken;
+
+use self::sweeper::Sweeper;
+use crate::domain::BoxError;
+use crate::domain::wake::{Claim, Conclusion};
+use crate::govern::shield;
+use crate::heartbeat::Heartbeat;
+use crate::store::Scope;
+
+type Work = Arc<dyn Fn(Claim) -> BoxFuture<'static, Conclusion> + Send + Sync>;
+
+/// Claims a scope's entities as they fall due, holds their leases while they work, and commits.
+///
+/// It keeps no timer, task or memory for a sleeping entity. Any number can share a store.
+#[derive(Clone)]
+pub struct Scheduler {
+    scope: Scope,
+    work: Work,
+    concurrency: usize,
+}
+
+impl Scheduler {
+    /// A scheduler that calls `work` for each wake, with no report and no reflection. An error, a panic
+    /// or a timeout fails the wake.
+    pub fn new<F>(scope: &Scope, work: impl Fn(Claim) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<Conclusion, BoxError>> + Send + 'static,
+    {
+        let work = Arc::new(work);
+        Self::doing(scope, move |scope, claim| {
+            let (work, timeout) = (work.clone(), claim.bounds.timeout);
+            Box::pin(async move {
+                let working = async move { work(claim).await };
+                shield("the work", scope.clock(), timeout, working).await.unwrap_or_else(Into::into)
+            })
+        })
+    }
+
+    /// A scheduler that runs `heartbeat` for each wake.
+    pub fn with_heartbeat(scope: &Scope, heartbeat: Heartbeat) -> Self {
+        Self::doing(scope, move |scope, claim| {
+            let heartbeat = heartbeat.clone();
+            Box::pin(async move { heartbeat.conclude(&scope, claim).await })
+        })
+    }
+
+    fn doing(
+        scope: &Scope,
+        work: impl Fn(Scope, Claim) -> BoxFuture<'static, Conclusion> + Send + Sync + 'static,
+    ) -> Self {
+        let its_scope = scope.clone();
+        Self {
+            scope: scope.clone(),
+            work: Arc::new(move |claim| work(its_scope.clone(), claim)),
+            concurrency: 64,
+        }
+    }
+
+    /// Sets how many wakes this worker runs at once, from 1. Default: 64.
+    pub fn concurrency(self, wakes: usize) -> Self {
+        Self { concurrency: wakes.max(1), ..self }
+    }
+
+    /// Sets it working, until [`Worker::shutdown`]. Dropping the worker does not stop it.
+    pub fn spawn(self) -> Worker {
+        let [drain, hand_back, done] = Default::default();
+        let worker = Worker { scope: self.scope.clone(), drain, hand_back, done };
+        tokio::spawn(Sweeper::new(self, worker.clone()).run());
+        worker
+    }
+}
+
+impl fmt::Debug for Scheduler {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Scheduler").field("scope", &self.scope).finish_non_exhaustive()
+    }
+}
+
+/// A scheduler at work.
+#[derive(Clone, Debug)]
+pub struct Worker {
+    scope: Scope,
+    drain: CancellationToken,
+    hand_back: CancellationToken,
+    done: CancellationToken,
+}
+
+impl Worker {
+    /// Claims no more wakes, and gives those that are underway `grace` to finish. Any that are left are
+    /// interrupted and handed back, and the next worker goes on with them at once.
+    pub async fn shutdown(&self, grace: Duration) {
+        let out_of_grace = self.scope.clock().sleep(grace);
+        self.drain.cancel();
+        self.done.run_until_cancelled(out_of_grace).await;
+        self.hand_back.cancel();
+        self.done.cancelled().await;
+    }
+}

@@ -1,0 +1,147 @@
+//! The worker's loop.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use futures_util::future::{BoxFuture, join_all};
+use tokio::sync::broadcast::{self, error::RecvError};
+use tokio::task::{self, JoinError, JoinSet};
+
+use super::{Scheduler, Worker};
+use crate::domain::Error;
+use crate::domain::clock::{Moment, Timestamp};
+use crate::domain::step::{HandBackIfHeld, RenewIfHeld};
+use crate::domain::wake::{Claim, Lease};
+use crate::store::{Hint, Scope};
+
+/// How often to look for what other processes have changed.
+const POLL: Duration = Duration::from_millis(500);
+/// How long to leave an entity that is due but locked by another worker.
+const CONTENDED: Duration = Duration::from_millis(5);
+/// Few enough that one claim does not keep the store from the wakes that are underway.
+const MAX_CLAIMS: usize = 256;
+
+pub(super) struct Sweeper {
+    scheduler: Scheduler,
+    worker: Worker,
+    tasks: JoinSet<()>,
+    leases: BTreeMap<task::Id, Lease>,
+    hints: Option<broadcast::Receiver<Hint>>,
+    poll: BoxFuture<'static, ()>,
+    /// The earliest time at which an entity is known to be due.
+    next_due: Option<Timestamp>,
+    /// Whether the store is out, and that has been reported.
+    troubled: bool,
+}
+
+impl Sweeper {
+    pub(super) fn new(scheduler: Scheduler, worker: Worker) -> Self {
+        let scope = &scheduler.scope;
+        let (hints, poll, next_due) =
+            (Some(scope.store().hints()), scope.clock().sleep(POLL), Some(Timestamp::MIN));
+        Self {
+            scheduler,
+            worker,
+            tasks: JoinSet::new(),
+            leases: BTreeMap::new(),
+            hints,
+            poll,
+            next_due,
+            troubled: false,
+        }
+    }
+
+    pub(super) async fn run(mut self) {
+        let _done = self.worker.done.clone().drop_guard();
+        let scope = self.scheduler.scope.clone();
+        let mut last_turn = scope.now();
+        while !self.worker.drain.is_cancelled() {
+            while let Some(ended) = self.tasks.try_join_next_with_id() {
+                self.forget(ended);
+            }
+            let now = scope.now();
+            if now.past(std::mem::replace(&mut last_turn, now)) > 2 * POLL {
+                // The machine slept, or its clock jumped. Our own leases must not look like a dead worker's.
+                let renewals =
+                    self.leases.values().map(|lease| scope.apply(&lease.entity, RenewIfHeld(lease.clone())));
+                join_all(renewals.collect::<Vec<_>>()).await;
+            }
+            let room = self.scheduler.concurrency - self.tasks.len();
+            match self.next_due.filter(|_| room > 0) {
+                Some(due_at) if due_at <= now => self.claim(&scope, now, room.min(MAX_CLAIMS)).await,
+                due_at => self.wait(&scope, due_at).await,
+            }
+        }
+        while self.tasks.join_next().await.is_some() {}
+    }
+
+    async fn claim(&mut self, scope: &Scope, now: Timestamp, limit: usize) {
+        let claimed = scope.store().claim_due(scope.agent(), scope.policy(), now, limit).await;
+        let Some(due) = self.unless_out(scope, claimed) else { return };
+        let contended =
+            due.claims.is_empty() && due.damaged.is_empty() && due.next.is_some_and(|next| next <= now);
+        self.next_due = if contended { Some(now.plus(CONTENDED)) } else { due.next };
+        due.damaged.iter().for_each(|error| scope.trouble(None, error));
+        due.claims.into_iter().for_each(|claim| self.launch(claim));
+    }
+
+    fn launch(&mut self, claim: Claim) {
+        let (Scheduler { scope, work, .. }, hand_back) =
+            (self.scheduler.clone(), self.worker.hand_back.clone());
+        let lease = claim.lease.clone();
+        let task = self.tasks.spawn(async move {
+            let lease = claim.lease.clone();
+            // The wake reports its own end, and if this fails too, the lease runs out.
+            if hand_back.run_until_cancelled(scope.see_through(claim, |claim| work(claim))).await.is_none() {
+                _ = scope.apply(&lease.entity, HandBackIfHeld(lease.clone())).await;
+            }
+        });
+        self.leases.insert(task.id(), lease);
+    }
+
+    fn forget(&mut self, ended: Result<(task::Id, ()), JoinError>) {
+        self.leases.remove(&ended.map_or_else(|error| error.id(), |(id, ())| id));
+    }
+
+    async fn wait(&mut self, scope: &Scope, due_at: Option<Timestamp>) {
+        let due = due_at.map(|due_at| scope.clock().sleep_until(due_at));
+        tokio::select! {
+            biased;
+            () = self.worker.drain.cancelled() => {}
+            Some(()) = async { due?.await; Some(()) } => {}
+            () = &mut self.poll => {
+                self.poll = scope.clock().sleep(POLL);
+                self.look(scope).await;
+            }
+            Some(ended) = self.tasks.join_next_with_id() => self.forget(ended),
+            Some(hint) = async { Some(self.hints.as_mut()?.recv().await) } => match hint {
+                Ok(Hint { agent, due_at }) if agent == *scope.agent() => {
+                    self.next_due = Some(self.next_due.map_or(due_at, |next| next.min(due_at)));
+                }
+                Ok(_) => {}
+                Err(RecvError::Lagged(_)) => {
+                    self.hints = Some(scope.store().hints());
+                    self.look(scope).await;
+                }
+                Err(RecvError::Closed) => self.hints = None,
+            },
+        }
+    }
+
+    async fn look(&mut self, scope: &Scope) {
+        let next = scope.store().next_due(scope.agent()).await;
+        self.next_due = self.unless_out(scope, next).flatten();
+    }
+
+    /// After a failure nothing is known to be due, so the next poll is the retry.
+    fn unless_out<T>(&mut self, scope: &Scope, result: Result<T, Error>) -> Option<T> {
+        let was_troubled = std::mem::replace(&mut self.troubled, result.is_err());
+        if let Err(error) = &result {
+            self.next_due = None;
+            if !was_troubled {
+                scope.trouble(None, format_args!("cannot look for due wakes, and will keep trying: {error}"));
+            }
+        }
+        result.ok()
+    }
+}

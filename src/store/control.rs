@@ -1,0 +1,72 @@
+//! Starting, stopping and waking entities.
+
+use futures_util::future::try_join_all;
+
+use super::Scope;
+use crate::domain::entity::Profile;
+use crate::domain::event::Kind;
+use crate::domain::signal::{Signal, Ticket};
+use crate::domain::step::{Ask, EditProfile, RetryParked, Start, Stop};
+use crate::domain::{Error, Id};
+
+/// Few enough that lease renewals get their turn between two batches of starts.
+const STARTS_AT_ONCE: usize = 1_000;
+
+impl Scope {
+    /// Gives an entity a loop, or revives a stopped one. A running entity keeps its schedule.
+    ///
+    /// Whatever the [`Profile`] sets is stored, and declared goals are seeded.
+    pub async fn start(&self, entity: impl Into<Profile>) -> Result<(), Error> {
+        let profile = entity.into();
+        let id = profile.check()?;
+        let next = self.apply(&id, Start { profile, spread: false }).await?;
+        self.emit(Some(&id), None, || Kind::Started(next));
+        Ok(())
+    }
+
+    /// Starts many entities. If one is invalid, none is started.
+    ///
+    /// Unless the policy sets `first_wake`, their first wakes are spread between `min` and twice `min`,
+    /// inside the window.
+    pub async fn start_many(&self, entities: impl IntoIterator<Item: Into<Profile>>) -> Result<(), Error> {
+        let checked =
+            entities.into_iter().map(Into::into).map(|profile: Profile| Ok((profile.check()?, profile)));
+        for batch in checked.collect::<Result<Vec<_>, Error>>()?.chunks(STARTS_AT_ONCE) {
+            let starts = batch
+                .iter()
+                .map(|(id, profile)| self.apply(id, Start { profile: profile.clone(), spread: true }));
+            try_join_all(starts.collect::<Vec<_>>()).await?;
+        }
+        Ok(())
+    }
+
+    /// Ends an entity's loop. A wake that is underway finishes; goals, history and waiting signals are kept.
+    pub async fn stop(&self, entity: &str) -> Result<(), Error> {
+        self.apply(&Id::new(entity)?, Stop).await
+    }
+
+    /// Changes an entity's data, cadence or limits, without starting it. A wake that is underway keeps the
+    /// data that it began with.
+    pub async fn edit(&self, profile: Profile) -> Result<(), Error> {
+        self.apply(&profile.check()?, EditProfile(profile)).await
+    }
+
+    /// Asks for a wake now, or right after the one that is underway. A stopped entity gets this one look.
+    ///
+    /// Requests coalesce, and share the entity's bucket with signals: after a burst they wait.
+    pub async fn wake(&self, entity: &str) -> Result<Ticket, Error> {
+        self.apply(&Id::new(entity)?, Ask(None)).await
+    }
+
+    /// Stores a signal and asks for a wake. Once this returns, a successful wake will be shown the signal,
+    /// or it will be [parked](Scope::parked_signals).
+    pub async fn wake_with(&self, entity: &str, signal: Signal) -> Result<Ticket, Error> {
+        signal.check()?;
+        self.apply(&Id::new(entity)?, Ask(Some(signal.into()))).await
+    }
+
+    /// Puts an entity's parked signals back in its inbox and asks for a wake. Returns how many there were.
+    pub async fn retry_parked(&self, entity: &str) -> Result<u32, Error> {
+        self.apply(&Id::new(entity)?, RetryParked).await
+    }
+}

@@ -1,0 +1,66 @@
+//! Holding a lease from the claim to the commit.
+
+use std::time::Duration;
+
+use tracing::Instrument as _;
+
+use super::Scope;
+use crate::domain::Error;
+use crate::domain::event::Kind;
+use crate::domain::step::{CommitIfHeld, RenewIfHeld};
+use crate::domain::wake::{Claim, Conclusion, Lease, WakeRecord};
+
+impl Scope {
+    /// Does a claimed wake's work while renewing its lease, and commits what the work concludes.
+    ///
+    /// If the lease is lost, the work is dropped. If this fails or is dropped, the lease runs out and the
+    /// wake goes on elsewhere.
+    pub(crate) async fn see_through<F: Future<Output = Conclusion>>(
+        &self,
+        mut claim: Claim,
+        work: impl FnOnce(Claim) -> F,
+    ) -> Result<WakeRecord, Error> {
+        let (lease, bounds, seen) = (claim.lease.clone(), claim.bounds, claim.goals.clone());
+        let span = tracing::info_span!("wake", agent = %self.agent(), entity = %lease.entity, wake = lease.wake, attempt = lease.attempt);
+        let committed = async {
+            let (attempt, trigger, signals) = (lease.attempt, claim.trigger, claim.signals.len());
+            self.emit_in(&lease, || Kind::WakeBegan { attempt, trigger, signals });
+            let conclusion = match claim.abandoned.take() {
+                Some(outcome) => outcome.into(),
+                None => tokio::select! {
+                    biased;
+                    lost = self.keep_renewing(&lease, bounds.lease / 3) => return Err(lost),
+                    conclusion = async { work(claim).await } => conclusion,
+                },
+            };
+            self.insist(&lease, CommitIfHeld { lease: lease.clone(), seen, conclusion }, bounds.timeout).await
+        };
+        let result = committed.instrument(span.clone()).await;
+        span.in_scope(|| match &result {
+            Ok(record) => {
+                tracing::info!(outcome = ?record.outcome, acted = record.acted, "wake finished");
+                self.emit_in(&lease, || Kind::WakeFinished(record.clone().into()));
+            }
+            Err(error) => {
+                self.trouble(Some(&lease), format_args!("the wake was not committed here: {error}"))
+            }
+        });
+        result
+    }
+
+    /// Returns only when the lease is lost. An outage is not that: nobody else could have taken it either.
+    async fn keep_renewing(&self, lease: &Lease, every: Duration) -> Error {
+        let mut next = self.clock().sleep(every);
+        loop {
+            next.await;
+            next = self.clock().sleep(every);
+            match self.apply(&lease.entity, RenewIfHeld(lease.clone())).await {
+                Ok(()) => {}
+                Err(error @ Error::Unavailable(_)) => {
+                    self.trouble(Some(lease), format_args!("could not renew the lease: {error}"))
+                }
+                Err(lost) => return lost,
+            }
+        }
+    }
+}

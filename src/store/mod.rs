@@ -1,0 +1,142 @@
+//! Where everything is kept: the [`Store`] trait, its SQL implementation, and one agent's [`Scope`] in it.
+
+mod control;
+mod goals;
+mod history;
+mod lease;
+mod scope;
+#[cfg(feature = "sqlite")]
+mod sql;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use tokio::sync::broadcast;
+
+pub use history::Latest;
+pub use scope::Scope;
+#[cfg(feature = "sqlite")]
+pub use sql::Database;
+
+use crate::domain::clock::{Clock, Timestamp};
+use crate::domain::entity::Entity;
+use crate::domain::step::{Answer, Step};
+use crate::domain::wake::Claim;
+use crate::domain::{Dossier, Error, Id, Need, Policy};
+
+/// Keeps entities and their records, and makes each change to them atomic.
+///
+/// A store holds no rules. Every change is a [`Step`]: the store locks the entity, loads what the step
+/// needs into a [`Dossier`], applies the step, and saves the entity and each
+/// [changed](crate::domain::Table::take_changed) record. All records serialize with serde.
+/// `wakeloop::store_suite!`, behind the `testing` feature, checks an implementation.
+///
+/// # Contract
+///
+/// - **Isolated.** Steps on one entity happen one after another, across processes.
+/// - **Atomic and durable.** When a call returns `Ok`, its change survives a power cut. After
+///   [`Error::Unavailable`], or if the caller goes away, the change was made whole or not at all.
+/// - **Bounded.** Every call returns, even if the database hangs.
+#[async_trait]
+pub trait Store: Send + Sync + 'static {
+    /// The clock that leases and schedules are judged by.
+    fn clock(&self) -> Arc<dyn Clock>;
+
+    /// Applies a step to one entity, and returns the step's answer or its error.
+    async fn apply(
+        &self,
+        agent: &Id,
+        policy: &Arc<Policy>,
+        entity: &Id,
+        step: Arc<dyn Step>,
+    ) -> Result<Answer, Error>;
+
+    /// Applies [`Begin`](crate::domain::step::Begin) to up to `limit` of the agent's entities whose
+    /// [`due_at`](Entity::due_at) is `due_by` or earlier, the most overdue first.
+    async fn claim_due(
+        &self,
+        agent: &Id,
+        policy: &Arc<Policy>,
+        due_by: Timestamp,
+        limit: usize,
+    ) -> Result<Due, Error>;
+
+    /// The earliest [`due_at`](Entity::due_at) among the agent's entities. Idle workers poll this.
+    async fn next_due(&self, agent: &Id) -> Result<Option<Timestamp>, Error>;
+
+    /// An entity with the records that `needs` names, or [`Error::UnknownEntity`].
+    async fn read(&self, agent: &Id, entity: &Id, needs: &Needs<'_>) -> Result<Dossier, Error>;
+
+    /// The agent's first `limit` entities whose ids come after `after`, in the byte order of their ids.
+    async fn entities(&self, agent: &Id, after: &str, limit: usize) -> Result<Vec<Entity>, Error>;
+
+    /// Tells of each change to a [`due_at`](Entity::due_at) once it is committed, so that workers need not
+    /// wait for their next poll. A lost hint delays a wake by half a second at most.
+    fn hints(&self) -> broadcast::Receiver<Hint>;
+}
+
+/// Names the records to read, given their entity.
+pub type Needs<'a> = dyn Fn(&Entity) -> Vec<Need> + Send + Sync + 'a;
+
+/// What [`Store::claim_due`] found.
+#[derive(Debug, Default)]
+pub struct Due {
+    /// The wakes that were won.
+    pub claims: Vec<Claim>,
+    /// What [`Store::next_due`] would say now.
+    pub next: Option<Timestamp>,
+    /// Why some entities could not be claimed. They were put off, so that they hold up no other.
+    pub damaged: Vec<Error>,
+}
+
+/// Word that one of an agent's entities falls due at some time.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Hint {
+    /// The agent's name.
+    pub agent: Id,
+    /// When the entity is due.
+    pub due_at: Timestamp,
+}
+
+#[async_trait]
+impl<S: Store + ?Sized> Store for Arc<S> {
+    fn clock(&self) -> Arc<dyn Clock> {
+        (**self).clock()
+    }
+
+    async fn apply(
+        &self,
+        agent: &Id,
+        policy: &Arc<Policy>,
+        entity: &Id,
+        step: Arc<dyn Step>,
+    ) -> Result<Answer, Error> {
+        (**self).apply(agent, policy, entity, step).await
+    }
+
+    async fn claim_due(
+        &self,
+        agent: &Id,
+        policy: &Arc<Policy>,
+        due_by: Timestamp,
+        limit: usize,
+    ) -> Result<Due, Error> {
+        (**self).claim_due(agent, policy, due_by, limit).await
+    }
+
+    async fn next_due(&self, agent: &Id) -> Result<Option<Timestamp>, Error> {
+        (**self).next_due(agent).await
+    }
+
+    async fn read(&self, agent: &Id, entity: &Id, needs: &Needs<'_>) -> Result<Dossier, Error> {
+        (**self).read(agent, entity, needs).await
+    }
+
+    async fn entities(&self, agent: &Id, after: &str, limit: usize) -> Result<Vec<Entity>, Error> {
+        (**self).entities(agent, after, limit).await
+    }
+
+    fn hints(&self) -> broadcast::Receiver<Hint> {
+        (**self).hints()
+    }
+}

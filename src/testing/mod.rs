@@ -1,0 +1,8 @@
+//! For tests: a clock that you move by hand, a model that says what you tell it, and the store suite.
+
+mod clock;
+mod model;
+pub mod suite;
+
+pub use clock::ManualClock;
+pub use model::ScriptedModel;

@@ -1,0 +1,133 @@
+//! The contract of every store: the promises and the rules that depend on it, tested end to end.
+//!
+//! [`store_suite!`](crate::store_suite) turns each case into a test.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, reason = "these are tests")]
+
+mod actions;
+mod goals;
+mod promises;
+mod puppet;
+mod records;
+mod schedule;
+mod signals;
+mod world;
+
+use std::time::Duration;
+
+pub use puppet::{Puppet, Turn};
+pub use world::{Link, Process, World};
+
+use super::ManualClock;
+use crate::store::Store;
+
+/// Defines one test for each case of the [store suite](crate::testing::suite).
+///
+/// The argument makes a new, empty store that runs on the clock that it is given. The crate needs `tokio`,
+/// with its `macros` and `rt-multi-thread` features.
+///
+/// ```
+/// use wakeloop::store::Database;
+///
+/// wakeloop::store_suite!(async |clock| Database::memory().await.unwrap().with_clock(clock));
+/// ```
+#[macro_export]
+macro_rules! store_suite {
+    ($open:expr) => {
+        $crate::store_suite!(@each [$crate::store_suite] @tests $open;);
+    };
+    (@tests $open:expr; $($group:ident { $($case:ident)* })*) => {
+        $($(#[::tokio::test(flavor = "multi_thread", worker_threads = 2)]
+        async fn $case() {
+            $crate::testing::suite::run(stringify!($case), $open).await;
+        })*)*
+    };
+    (@each [$($apply:tt)*] $($arguments:tt)*) => { $($apply)*! { $($arguments)*
+        promises {
+            promise_1_a_started_entity_always_has_a_next_wake_or_a_live_lease
+            promise_2_one_wake_at_a_time_and_a_lost_lease_is_fenced_out
+            promise_3_an_accepted_signal_is_never_lost
+            promise_4_an_action_is_never_performed_twice_by_accident
+            promise_5_caps_hold_under_parallel_calls_and_restarts
+            promise_5_nothing_acts_while_the_store_is_unreachable
+            promise_6_the_model_proposes_and_the_runtime_decides
+            promise_7_nothing_is_silent
+            promise_8_observers_cannot_hurt_a_wake
+        }
+        schedule {
+            start_never_resets_a_schedule
+            a_stopped_entity_gets_one_look_and_stays_stopped
+            a_stop_during_a_wake_is_not_undone_by_its_commit
+            an_interrupted_wake_of_a_stopped_entity_does_not_run_again
+            many_entities_start_with_their_first_wakes_spread_inside_the_window
+            an_entity_can_override_the_cadence_and_limits
+            a_long_sleep_ends_in_one_wake_that_is_told_how_long
+            a_run_that_outlasts_its_lease_keeps_it
+            a_wake_that_keeps_killing_its_worker_has_bounded_attempts
+            failures_back_off_and_a_success_ends_that
+            retry_after_moves_the_next_wake_past_the_window
+            one_slow_entity_delays_no_other
+            workers_share_the_wakes_and_never_overlap
+            shutdown_hands_an_unfinished_wake_to_the_next_worker
+            a_commit_whose_reply_is_lost_is_made_once
+            the_loop_outlasts_an_outage
+        }
+        signals {
+            a_burst_of_signals_coalesces_and_all_are_seen
+            a_redelivered_signal_is_accepted_once
+            a_steady_stream_of_signals_is_held_to_the_bucket
+            signals_that_do_not_fit_get_another_wake
+            only_the_signal_that_fails_wakes_is_parked
+            an_outage_of_the_model_parks_no_signal
+            signals_that_the_gate_refused_do_not_hide_newer_ones
+            a_full_inbox_refuses_and_keeps_what_it_has
+        }
+        goals {
+            declared_goals_follow_their_declarations
+            similar_ids_agents_and_titles_stay_distinct
+            adding_a_goal_is_idempotent_and_can_wake
+            a_commit_does_not_undo_what_the_user_changed_during_the_wake
+            a_failed_wake_changes_no_goal
+        }
+        actions {
+            an_effect_that_was_not_done_releases_its_key
+            an_unknown_outcome_blocks_the_action_in_later_wakes
+            an_idempotent_action_is_sent_again_with_the_same_key
+            a_fenced_worker_still_reports_its_effect
+            the_same_action_in_parallel_runs_once
+            awkward_targets_work_and_are_audited
+            the_envelope_works_alone_and_leaves_the_loop_as_it_was
+        }
+        records {
+            listings_page_from_the_newest
+            a_refused_call_writes_nothing
+        }
+    }};
+}
+
+macro_rules! dispatch {
+    ($name:ident, $world:ident; $($group:ident { $($case:ident)* })*) => {
+        match $name {
+            $($(stringify!($case) => Box::pin($group::$case($world)) as Case,)*)*
+            _ => panic!("the suite has no case {:?}", $name),
+        }
+    };
+}
+
+type Case = std::pin::Pin<Box<dyn Future<Output = ()>>>;
+
+/// Runs the case with this name on a store from `open`.
+///
+/// # Panics
+///
+/// If the case fails, or is still waiting after a minute.
+pub async fn run<S: Store>(name: &str, open: impl AsyncFnOnce(ManualClock) -> S) {
+    let clock = ManualClock::new();
+    let world = World::new(open(clock.clone()).await, clock);
+    let case = store_suite!(@each [dispatch] name, world;);
+    tokio::time::timeout(Duration::from_mins(1), case).await.expect("the case should not hang");
+}
+
+fn mins(minutes: u64) -> Duration {
+    Duration::from_mins(minutes)
+}

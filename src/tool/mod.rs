@@ -1,0 +1,46 @@
+//! Tools, and [`governed`], which sends one through the envelope.
+
+mod context;
+mod function;
+mod governed;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde_json::Value;
+
+pub use context::Context;
+pub use function::from_fn;
+pub use governed::{Governed, governed};
+
+use crate::domain::BoxError;
+pub use crate::domain::ToolSpec;
+
+/// Something that a model can call. [`from_fn`] makes one from a typed function.
+///
+/// # Contract
+///
+/// - `arguments` come from a model, and may not follow the schema.
+/// - An error's message goes back to the model and into the ledger, so it must hold no secret.
+/// - A tool with a side effect is wrapped in [`governed`]. It returns
+///   [`NotDone`](crate::govern::NotDone) when it is sure that nothing happened.
+/// - A tool that calls another passes its `context` on.
+#[async_trait]
+pub trait Tool: Send + Sync + 'static {
+    /// What the model is told about it.
+    fn spec(&self) -> ToolSpec;
+
+    /// Runs it.
+    async fn call(&self, arguments: Value, context: &Context) -> Result<Value, BoxError>;
+}
+
+#[async_trait]
+impl<T: Tool + ?Sized> Tool for Arc<T> {
+    fn spec(&self) -> ToolSpec {
+        (**self).spec()
+    }
+
+    async fn call(&self, arguments: Value, context: &Context) -> Result<Value, BoxError> {
+        (**self).call(arguments, context).await
+    }
+}
