@@ -2,6 +2,8 @@
 
 mod error;
 mod message;
+#[cfg(feature = "providers")]
+mod provider;
 
 use std::sync::Arc;
 
@@ -9,6 +11,8 @@ use async_trait::async_trait;
 
 pub use error::Error;
 pub use message::{Delta, Finish, Message, Reply, Request, ToolCall, ToolChoice, ToolResult};
+#[cfg(feature = "providers")]
+pub use provider::{Provider, from_env, from_vars};
 
 /// A language model. To use a client of your own, implement [`name`](Model::name) and
 /// [`complete`](Model::complete).

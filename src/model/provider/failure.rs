@@ -1,0 +1,161 @@
+//! Sorts what went wrong into the classes of [`Error`], and says what is worth another try.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use jiff::fmt::rfc2822::DateTimeParser;
+use reqwest::StatusCode;
+use reqwest::header::HeaderMap;
+use serde_json::Value;
+
+use super::secrets::Secrets;
+use super::wire::Wire;
+use crate::model::Error;
+
+/// The longest wait that is slept inside a call.
+const QUICK: Duration = Duration::from_secs(2);
+/// No provider means a longer wait, and a caller can add this one to any date.
+const LONGEST_WAIT: Duration = Duration::from_secs(31 * 24 * 3600);
+const MESSAGE_CHARS: usize = 600;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Class {
+    /// With the wait that the body asks for.
+    RateLimited(Option<Duration>),
+    Account,
+    /// Transient, and nothing was generated.
+    Unavailable,
+    /// Transient, but it may have been billed. A retry would spend what no budget sees.
+    Spent,
+    BadRequest,
+}
+
+impl Class {
+    fn of_status(status: u64) -> Option<Self> {
+        match status {
+            401..=403 => Some(Self::Account),
+            429 => Some(Self::RateLimited(None)),
+            // A gateway gave up waiting, and the model may have gone on.
+            504 | 524 => Some(Self::Spent),
+            408 | 409 | 500 | 502..=599 => Some(Self::Unavailable),
+            300..=501 => Some(Self::BadRequest),
+            _ => None,
+        }
+    }
+}
+
+/// A failed attempt. Its message may hold secrets until it becomes an [`Error`].
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub(super) struct Failure {
+    class: Class,
+    message: String,
+    retry_after: Option<Duration>,
+}
+
+impl Failure {
+    pub(super) fn new(class: Class, message: impl Display) -> Self {
+        Self { class, message: message.to_string(), retry_after: None }
+    }
+
+    pub(super) fn spent(message: impl Display) -> Self {
+        Self::new(Class::Spent, message)
+    }
+
+    /// No response arrived.
+    pub(super) fn unanswered(error: reqwest::Error) -> Self {
+        let class = if error.is_timeout() { Class::Spent } else { Class::Unavailable };
+        Self::new(class, causes(&error.without_url()))
+    }
+
+    /// The server said that the call failed, by its status or inside a successful response.
+    pub(super) fn reported(wire: &Wire, status: StatusCode, headers: &HeaderMap, body: &str) -> Self {
+        let json = serde_json::from_str(body).unwrap_or_else(|_| Value::from(body));
+        let json = json.get(0).unwrap_or(&json);
+        let error = json.get("error").unwrap_or(json);
+
+        let by_status = Class::of_status(status.as_u16().into());
+        let class = match (wire.classify)(error) {
+            // These two come under misleading statuses. For the rest, the status knows better.
+            Some(class @ (Class::Account | Class::RateLimited(_))) => class,
+            by_body => by_status
+                .or(by_body)
+                .or_else(|| Class::of_status(error["code"].as_u64()?))
+                .unwrap_or(Class::Unavailable),
+        };
+        let words = match error["message"].as_str().or(error.as_str()) {
+            _ if status.is_redirection() => "redirects are not followed; check the base URL".to_owned(),
+            Some(words) => words.to_owned(),
+            None => error.to_string(),
+        };
+        let message = by_status.map(|_| format!("HTTP {}: {words}", status.as_u16())).unwrap_or(words);
+        Self { class, message, retry_after: retry_after(headers) }
+    }
+
+    /// The least time to wait before another attempt, if one should be made.
+    pub(super) fn retry_in(&self) -> Option<Duration> {
+        let wait = self.retry_after.unwrap_or_default();
+        (self.class == Class::Unavailable && wait <= QUICK).then_some(wait)
+    }
+
+    pub(super) fn into_error(self, secrets: &Secrets) -> Error {
+        // Cutting first could leave half a secret.
+        let message = excerpt(&secrets.redact(self.message));
+        let limited = |wait: Option<Duration>, message| Error::RateLimited {
+            retry_after: wait.map(|wait| wait.min(LONGEST_WAIT)),
+            message,
+        };
+        match self.class {
+            Class::RateLimited(asked) => limited(self.retry_after.max(asked), message),
+            // Only a rate limit can tell the scheduler when the outage ends.
+            Class::Unavailable | Class::Spent if self.retry_after > Some(QUICK) => {
+                limited(self.retry_after, message)
+            }
+            Class::Unavailable | Class::Spent => Error::Transient(message),
+            Class::Account => Error::Account(message),
+            Class::BadRequest => Error::BadRequest(message),
+        }
+    }
+}
+
+impl From<serde_json::Error> for Failure {
+    fn from(error: serde_json::Error) -> Self {
+        Self::spent(format!("the response is unreadable: {error}"))
+    }
+}
+
+/// An error with its sources, where reqwest keeps the useful part.
+pub(super) fn causes(error: &dyn std::error::Error) -> String {
+    let chain = std::iter::successors(Some(error), |error| error.source());
+    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}
+
+/// Reads a count of seconds, which may have a fraction.
+pub(super) fn seconds(text: &str) -> Option<Duration> {
+    Duration::try_from_secs_f64(text.trim().parse().ok()?).ok()
+}
+
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let header = |name| headers.get(name)?.to_str().ok();
+    let date = |name| DateTimeParser::new().parse_timestamp(header(name)?).ok();
+    let until_date = || {
+        let then = date("retry-after")?;
+        #[expect(
+            clippy::disallowed_methods,
+            reason = "a server's date is real time, whatever our clock says"
+        )]
+        let now = date("date").unwrap_or_else(Timestamp::now);
+        Some(then.duration_since(now).try_into().unwrap_or_default())
+    };
+    let millis = header("retry-after-ms").and_then(seconds).map(|wait| wait / 1000);
+    millis.or_else(|| seconds(header("retry-after")?)).or_else(until_date)
+}
+
+/// One short line with no terminal escapes.
+fn excerpt(text: &str) -> String {
+    let mut chars = text.trim().chars().map(|c| if c.is_control() { ' ' } else { c });
+    let mut line: String = chars.by_ref().take(MESSAGE_CHARS).collect();
+    line.extend(chars.next().map(|_| '…'));
+    line
+}
