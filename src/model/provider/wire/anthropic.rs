@@ -6,6 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::draft::carried;
 use super::{BEARER, Call, Class, Draft, Failure, Framing, Wire, append, arguments, count, string, turns};
+use crate::domain::ToolSpec;
 use crate::model::provider::schema::{self, Dialect};
 use crate::model::{Finish, Message, Reply, ToolCall, ToolChoice};
 
@@ -60,9 +61,7 @@ fn write(&Call { model, request, stream, .. }: &Call) -> (String, Value) {
         body["output_config"] = json!({"format": {"type": "json_schema", "schema": schema}});
     }
     if !request.tools.is_empty() {
-        body["tools"] = (request.tools.iter())
-            .map(|tool| json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters}))
-            .collect();
+        body["tools"] = request.tools.iter().map(declaration).collect();
         body["tool_choice"] = match &request.tool_choice {
             ToolChoice::Auto => json!({"type": "auto"}),
             ToolChoice::None => json!({"type": "none"}),
@@ -73,8 +72,15 @@ fn write(&Call { model, request, stream, .. }: &Call) -> (String, Value) {
     ("v1/messages".into(), body)
 }
 
+fn declaration(tool: &ToolSpec) -> Value {
+    json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters})
+}
+
+fn tool_use(call: &ToolCall) -> Value {
+    json!({"type": "tool_use", "id": call.id, "name": call.name, "input": arguments(call)})
+}
+
 fn blocks(reply: &Reply) -> Vec<Value> {
-    let tool_use = |call: &ToolCall| json!({"type": "tool_use", "id": call.id, "name": call.name, "input": arguments(call)});
     let mut calls = reply.calls.iter().map(tool_use);
     let mut blocks: Vec<_> = match carried(reply, &ANTHROPIC) {
         // Thinking must go back where it stood among the other blocks.
