@@ -1,0 +1,104 @@
+//! Watches a git repository and reports each new commit, once.
+//!
+//! ```sh
+//! cargo run --example watch_repo            # this repository
+//! cargo run --example watch_repo -- PATH    # another
+//! ```
+//!
+//! Reports go to standard output, and the narration to standard error. State is in `./wakeloop.db`.
+//! With a provider's key or URL in the environment, a model writes the reports and sets the pace.
+
+mod git;
+
+use std::io::Write as _;
+use std::process::ExitCode;
+
+use async_trait::async_trait;
+use serde_json::json;
+use wakeloop::model::{self, Provider, Request};
+use wakeloop::{Action, Agent, BoxError, Goal, Limits, Model, Transcript, Wake, govern, proactive};
+
+use crate::git::{Commit, Repository};
+
+const GOAL: &str = "Report new commits";
+const COMMITS_PER_WAKE: usize = 10;
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    watch()
+        .await
+        .inspect_err(|error| eprintln!("error: {error}"))
+        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+async fn watch() -> Result<(), BoxError> {
+    let path = std::env::args_os().nth(1).unwrap_or(env!("CARGO_MANIFEST_DIR").into());
+    let repository = Repository::containing(path.as_ref()).await?;
+    let model = model::from_env()?;
+
+    let builder = proactive("watch-repo", Watcher { model: model.clone() })
+        .goal(
+            Goal::new(GOAL, "Report each commit once. Come back sooner while people are committing.")
+                .pinned(),
+        )
+        .limits(Limits::default().lease("3s"));
+    let builder = match model {
+        Some(model) => {
+            eprintln!("Reports and reflection are by the model {}.", model.name());
+            // Looking is free and the model is not, so it is called only when there is news.
+            let has_news = async |wake: Wake| Ok(!unreported(&wake).await?.is_empty());
+            builder.reflect_with(model).should_wake(has_news).cadence("10s", "2m")
+        }
+        None => {
+            eprintln!("No model is configured, so the agent is plain Rust and reflection is by rules.");
+            builder.cadence("2s", "30s")
+        }
+    };
+    let handle = builder.build().await?;
+
+    // The entity's id is the repository's path, so one store can watch any number of them.
+    handle.start(repository.path()).await?;
+    handle.wake(repository.path()).await?;
+    tokio::signal::ctrl_c().await?;
+    handle.shutdown().await;
+    Ok(())
+}
+
+struct Watcher {
+    model: Option<Provider>,
+}
+
+#[async_trait]
+impl Agent for Watcher {
+    async fn run(&self, wake: Wake) -> Result<Transcript, BoxError> {
+        let commits = unreported(&wake).await?;
+        for commit in &commits {
+            let text = self.describe(&wake, commit).await?;
+            let line = format!("{} {}\n", &commit.hash[..8], text.replace(char::is_control, " "));
+            let action = Action::new("report", json!({"text": text})).subject(commit.hash.as_str());
+            match wake.perform(action, async |_| Ok(std::io::stdout().write_all(line.as_bytes())?)).await {
+                // A kill in the middle of the write left it unknown. Once is the promise, so go on.
+                Ok(_) | Err(govern::Error::Denied(wakeloop::action::Denial::Unresolved { .. })) => {}
+                Err(error) => return Err(error.into()),
+            }
+            wake.note(GOAL, &commit.hash);
+        }
+        Ok(Transcript::new(format!("New commits: {}.", commits.len())).changed(!commits.is_empty()))
+    }
+}
+
+impl Watcher {
+    async fn describe(&self, wake: &Wake, commit: &Commit) -> Result<String, BoxError> {
+        let Some(model) = &self.model else { return Ok(format!("{}: {}", commit.author, commit.subject)) };
+        let facts = json!({"author": commit.author, "message": commit.subject, "changes": commit.changes});
+        let request =
+            Request::new(facts.to_string()).system("Tell a busy team about this commit, in one sentence.");
+        Ok(wake.meter(model.clone()).complete(&request).await?.text.trim().into())
+    }
+}
+
+/// The goal's scratchpad holds the last commit that was reported.
+async fn unreported(wake: &Wake) -> Result<Vec<Commit>, BoxError> {
+    let last = wake.goals().into_iter().find(|goal| goal.key == GOAL).map(|goal| goal.scratchpad);
+    Repository::at(wake.entity()).commits_after(&last.unwrap_or_default(), COMMITS_PER_WAKE).await
+}

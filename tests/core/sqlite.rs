@@ -1,0 +1,130 @@
+//! What is particular to SQLite files.
+
+use std::path::Path;
+
+use sqlx::SqlitePool;
+use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions};
+use wakeloop::store::{Database, Scope};
+use wakeloop::testing::ManualClock;
+use wakeloop::testing::suite::World;
+use wakeloop::{Error, Goal, Policy};
+
+use crate::soon;
+
+async fn pool(path: &Path, read_only: bool) -> SqlitePool {
+    let options =
+        SqliteConnectOptions::new().filename(path).create_if_missing(!read_only).read_only(read_only);
+    SqlitePoolOptions::new()
+        .max_connections(1)
+        .connect_with(options.pragma("synchronous", "OFF"))
+        .await
+        .unwrap()
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn many_can_open_a_new_file_at_once() {
+    for _ in 0..5 {
+        let folder = tempfile::tempdir().unwrap();
+        let mut boots = tokio::task::JoinSet::new();
+        for n in 0..20 {
+            let path = folder.path().join("a b?c#d%20.db");
+            boots.spawn(async move {
+                let scope = Scope::new("agent", Database::sqlite(path).await?, Policy::default())?;
+                scope.start(n.to_string()).await.map(|()| scope)
+            });
+        }
+        let scopes = Result::<Vec<_>, _>::from_iter(boots.join_all().await).unwrap();
+        assert_eq!(scopes[0].entities(None, 100).await.unwrap().len(), 20);
+        assert!(folder.path().join("a b?c#d%20.db-wal").exists());
+    }
+}
+
+#[tokio::test]
+async fn the_store_lives_in_an_applications_own_pool() {
+    let folder = tempfile::tempdir().unwrap();
+    let pool = pool(&folder.path().join("app.db"), false).await;
+    let theirs = "CREATE TABLE goals (x); CREATE TABLE _sqlx_migrations (version); PRAGMA user_version = 7";
+    sqlx::raw_sql(theirs).execute(&pool).await.unwrap();
+    for _boot in 0..2 {
+        let scope =
+            Scope::new("agent", Database::sqlite_pool(pool.clone()).await.unwrap(), Policy::default())
+                .unwrap();
+        scope.add_goal("e", Goal::new("Watch", "Go.")).await.unwrap();
+    }
+
+    let others =
+        "SELECT name FROM sqlite_schema WHERE name NOT LIKE 'wakeloop_%' AND name NOT LIKE 'sqlite_%'";
+    assert_eq!(
+        sqlx::query_scalar::<_, String>(others).fetch_all(&pool).await.unwrap(),
+        ["goals", "_sqlx_migrations"]
+    );
+    let settings = "SELECT * FROM pragma_user_version, pragma_synchronous";
+    assert_eq!(sqlx::query_as::<_, (i64, i64)>(settings).fetch_one(&pool).await.unwrap(), (7, 2));
+}
+
+#[tokio::test]
+async fn a_store_from_a_newer_release_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("wakeloop.db");
+    Database::sqlite(&path).await.unwrap();
+    sqlx::raw_sql("INSERT INTO wakeloop_formats VALUES (99)")
+        .execute(&pool(&path, false).await)
+        .await
+        .unwrap();
+    let error = Database::sqlite(&path).await.unwrap_err();
+    assert!(
+        matches!(error, Error::NewerStore { found: 99, .. }) && error.to_string().contains("upgrade"),
+        "{error}"
+    );
+}
+
+#[tokio::test]
+async fn a_store_that_cannot_be_written_is_refused_with_its_place_and_cause() {
+    let folder = tempfile::tempdir().unwrap();
+    let [notes, read_only] = ["notes.txt", "read-only.db"].map(|name| folder.path().join(name));
+    std::fs::write(&notes, "Not a database. ".repeat(100)).unwrap();
+    let _open = Database::sqlite(&read_only).await.unwrap();
+
+    let refusals = [
+        (Database::sqlite(folder.path().join("missing/a.db")).await, "missing/a.db", "unable to open"),
+        (Database::sqlite(&notes).await, "notes.txt", "not a database"),
+        (Database::sqlite("").await, "\"\"", "empty"),
+        (Database::sqlite_pool(pool(&read_only, true).await).await, "read-only.db", "readonly"),
+    ];
+    for (result, place, cause) in refusals {
+        let error = result.unwrap_err();
+        let text = error.to_string();
+        assert!(
+            matches!(error, Error::Open { .. }) && text.contains(place) && text.contains(cause),
+            "{text}"
+        );
+    }
+    assert_eq!(std::fs::read(&notes).unwrap().len(), 1_600);
+}
+
+#[tokio::test]
+async fn a_damaged_entity_is_reported_and_holds_up_no_other() {
+    let (folder, clock) = (tempfile::tempdir().unwrap(), ManualClock::new());
+    let path = folder.path().join("wakeloop.db");
+    let world = World::new(Database::sqlite(&path).await.unwrap().with_clock(clock.clone()), clock);
+    let process = world.process(|b| b.first_wake("1m").goal(Goal::new("Watch", "Go."))).await;
+    process.start_many(["bad", "e"]).await.unwrap();
+    let damage = "UPDATE wakeloop_goals SET doc = '{' WHERE entity = (SELECT serial FROM wakeloop_entities WHERE id = 'bad')";
+    sqlx::raw_sql(damage).execute(&pool(&path, false).await).await.unwrap();
+
+    let mut events = process.events();
+    assert_eq!(*soon(process.next_turn()).await.entity(), "e");
+    assert!(events.recv().await.unwrap().error().unwrap().contains("entity \"bad\" is unreadable"));
+    assert!(matches!(process.list_goals("bad").await, Err(Error::Damaged { .. })));
+}
+
+#[tokio::test]
+async fn a_worker_notices_what_another_connection_wrote() {
+    let (folder, clock) = (tempfile::tempdir().unwrap(), ManualClock::new());
+    let open =
+        async || Database::sqlite(folder.path().join("wakeloop.db")).await.unwrap().with_clock(clock.clone());
+    let process = World::new(open().await, clock.clone()).started(|b| b).await;
+    Scope::new("agent", open().await, Policy::default()).unwrap().wake("e").await.unwrap();
+    clock.advance("500ms");
+    assert_eq!(soon(process.turn()).await.number(), 1);
+}
