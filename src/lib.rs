@@ -30,3 +30,18 @@ pub use govern::NotDone;
 pub use model::Model;
 pub use proactive::{Builder, Handle, proactive};
 pub use tool::{Tool, governed};
+
+/// Compiles and runs the examples in the manual.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../README.md")]
+    struct Readme;
+    #[doc = include_str!("../PRIMITIVES.md")]
+    struct Primitives;
+    #[doc = include_str!("../docs/loop.md")]
+    struct Loop;
+    #[doc = include_str!("../docs/actions.md")]
+    struct Actions;
+    #[doc = include_str!("../docs/models.md")]
+    struct Models;
+}

@@ -112,7 +112,7 @@ pub(crate) fn fitting<'a>(waiting: impl Iterator<Item = &'a SignalRecord>) -> Ve
     waiting.take_while(fits).map(|record| record.number).collect()
 }
 
-/// Proof that a request for a wake is stored. [`Handle::outcome`](crate::Handle::outcome) waits on it.
+/// Proof that a request for a wake is stored. [`outcome`](crate::store::Scope::outcome) waits on it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Ticket {
