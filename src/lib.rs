@@ -19,13 +19,15 @@ pub mod tool;
 
 pub use agent::{Agent, Transcript, Wake};
 pub use domain::action::{self, Action};
-pub use domain::entity::{Profile, Status};
+pub use domain::budget::{self, Budget, Price};
+pub use domain::entity::Status;
 pub use domain::event::{self, Event};
 pub use domain::goal::{self, Goal};
 pub use domain::observer::Observer;
+pub use domain::receipt;
 pub use domain::signal::{self, Signal};
 pub use domain::wake::{self, Outcome, Trigger, WakeRecord};
-pub use domain::{BoxError, Error, Invalid, Limits, Policy, Usage};
+pub use domain::{BoxError, Error, Export, Invalid, Limits, Policy, Profile, Usage};
 pub use govern::NotDone;
 pub use model::Model;
 pub use proactive::{Builder, Handle, proactive};

@@ -5,6 +5,8 @@ use std::path::Path;
 use tokio::process::Command;
 use wakeloop::BoxError;
 
+/// Stands for the last commit of a repository that has none.
+pub(crate) const BEGINNING: &str = "no commits yet";
 /// How far back the first look goes.
 const FIRST_LOOK: &str = "--max-count=5";
 
@@ -36,7 +38,11 @@ impl Repository {
         let is_hash = !last.is_empty() && last.chars().all(|c| c.is_ascii_hexdigit());
         let known =
             is_hash && !self.git(&["rev-list", "--ignore-missing", "-1", last, "--"]).await?.is_empty();
-        let range = if known { format!("^{last}") } else { FIRST_LOOK.into() };
+        let range = match last {
+            BEGINNING => "HEAD".into(),
+            _ if known => format!("^{last}"),
+            _ => FIRST_LOOK.into(),
+        };
         let list = ["rev-list", "--first-parent", "--reverse", "--ignore-missing", "HEAD", &range, "--"];
         let mut commits = Vec::new();
         for hash in self.git(&list).await?.lines().take(limit) {

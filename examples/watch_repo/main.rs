@@ -15,6 +15,7 @@ use std::process::ExitCode;
 
 use async_trait::async_trait;
 use serde_json::json;
+use wakeloop::action::Denial;
 use wakeloop::model::{self, Provider, Request};
 use wakeloop::{Action, Agent, BoxError, Goal, Limits, Model, Transcript, Wake, govern, proactive};
 
@@ -46,7 +47,8 @@ async fn watch() -> Result<(), BoxError> {
         Some(model) => {
             eprintln!("Reports and reflection are by the model {}.", model.name());
             // Looking is free and the model is not, so it is called only when there is news.
-            let has_news = async |wake: Wake| Ok(!unreported(&wake).await?.is_empty());
+            let has_news =
+                async |wake: Wake| Ok(last_seen(&wake).is_none() || !unreported(&wake).await?.is_empty());
             builder.reflect_with(model).should_wake(has_news).cadence("10s", "2m")
         }
         None => {
@@ -56,7 +58,11 @@ async fn watch() -> Result<(), BoxError> {
     };
     let handle = builder.build().await?;
 
-    // The entity's id is the repository's path, so one store can watch any number of them.
+    // A worker runs every entity that is in its store, and this run is about one repository.
+    for other in handle.entities(None, 1_000).await?.iter().filter(|it| it.id != repository.path()) {
+        handle.stop(&other.id).await?;
+    }
+
     handle.start(repository.path()).await?;
     handle.wake(repository.path()).await?;
     tokio::signal::ctrl_c().await?;
@@ -72,18 +78,21 @@ struct Watcher {
 impl Agent for Watcher {
     async fn run(&self, wake: Wake) -> Result<Transcript, BoxError> {
         let commits = unreported(&wake).await?;
+        let mut reported = 0;
         for commit in &commits {
             let text = self.describe(&wake, commit).await?;
             let line = format!("{} {}\n", &commit.hash[..8], text.replace(char::is_control, " "));
-            let action = Action::new("report", json!({"text": text})).subject(commit.hash.as_str());
+            let action = Action::new("report", json!({"text": text})).subject(commit.hash.as_str()).once();
             match wake.perform(action, async |_| Ok(std::io::stdout().write_all(line.as_bytes())?)).await {
-                // A kill in the middle of the write left it unknown. Once is the promise, so go on.
-                Ok(_) | Err(govern::Error::Denied(wakeloop::action::Denial::Unresolved { .. })) => {}
+                Ok(_) => reported += 1,
+                // An earlier wake reported it, or was killed as it did so.
+                Err(govern::Error::Denied(Denial::Repeat { .. } | Denial::Unresolved { .. })) => {}
                 Err(error) => return Err(error.into()),
             }
-            wake.note(GOAL, &commit.hash);
         }
-        Ok(Transcript::new(format!("New commits: {}.", commits.len())).changed(!commits.is_empty()))
+        let last = commits.last().map(|commit| commit.hash.clone()).or(last_seen(&wake));
+        wake.note(GOAL, last.as_deref().unwrap_or(git::BEGINNING));
+        Ok(Transcript::new(format!("New commits: {reported}.")).changed(!commits.is_empty()))
     }
 }
 
@@ -97,8 +106,15 @@ impl Watcher {
     }
 }
 
-/// The goal's scratchpad holds the last commit that was reported.
+/// The goal's scratchpad holds the last commit that was seen.
+fn last_seen(wake: &Wake) -> Option<String> {
+    wake.goals()
+        .into_iter()
+        .find(|goal| goal.key == GOAL)
+        .map(|goal| goal.scratchpad)
+        .filter(|it| !it.is_empty())
+}
+
 async fn unreported(wake: &Wake) -> Result<Vec<Commit>, BoxError> {
-    let last = wake.goals().into_iter().find(|goal| goal.key == GOAL).map(|goal| goal.scratchpad);
-    Repository::at(wake.entity()).commits_after(&last.unwrap_or_default(), COMMITS_PER_WAKE).await
+    Repository::at(wake.entity()).commits_after(&last_seen(wake).unwrap_or_default(), COMMITS_PER_WAKE).await
 }

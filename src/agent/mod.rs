@@ -15,6 +15,7 @@ pub use wake::Wake;
 
 use crate::domain::BoxError;
 pub use crate::domain::wake::Move;
+use crate::tool::Governed;
 
 /// Anything that can take a turn when its entity wakes. An async closure is one:
 ///
@@ -44,6 +45,12 @@ pub use crate::domain::wake::Move;
 pub trait Agent: Send + Sync + 'static {
     /// Takes one turn.
     async fn run(&self, wake: Wake) -> Result<Transcript, BoxError>;
+
+    /// The tools through which a wake runs what a person has approved, before the agent's turn. For any
+    /// other approved action, the agent is shown a grant and must make the call again itself.
+    fn governed_tools(&self) -> Vec<Governed> {
+        Vec::new()
+    }
 }
 
 #[async_trait]
@@ -61,5 +68,9 @@ where
 impl<A: Agent + ?Sized> Agent for Arc<A> {
     async fn run(&self, wake: Wake) -> Result<Transcript, BoxError> {
         (**self).run(wake).await
+    }
+
+    fn governed_tools(&self) -> Vec<Governed> {
+        (**self).governed_tools()
     }
 }

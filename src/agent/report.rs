@@ -1,22 +1,22 @@
 //! What the agent is told when it wakes.
 //!
-//! Each section has a bound of its own, so the whole stays under 200 KB and no section can crowd out
+//! Each section has a bound of its own, so the whole stays under 256 KB and no section can crowd out
 //! another. Text that is not ours is quoted on one line, so it can't pass for a heading.
 
 use std::cmp::Reverse;
 use std::fmt::{self, Write as _};
 
-use crate::domain::action::ActionRecord;
+use crate::domain::action::{ActionRecord, Effect};
 use crate::domain::clock::{Moment, Timestamp, human};
-use crate::domain::goal::{Goal, Priority, Status};
-use crate::domain::step::MAX_SUMMARY;
-use crate::domain::text::quote;
+use crate::domain::goal::{Author, Goal, MAX_OBJECTIVE, Priority, Status};
+use crate::domain::step::{MAX_SUMMARY, NEWS_ROOM};
+use crate::domain::text::{quote, quote_json};
 use crate::domain::wake::{Claim, Outcome, WakeRecord};
 
 const ROOM_FOR_OBJECTIVES: usize = 24_000;
 const ROOM_FOR_SCRATCHPADS: usize = 32_000;
 const ROOM_FOR_WAKES: usize = 24_000;
-const ROOM_FOR_ACTIONS: usize = 12_000;
+const ROOM_FOR_ACTIONS: usize = 10_000;
 
 #[derive(Debug, Default)]
 pub(crate) struct Report {
@@ -28,7 +28,8 @@ pub(crate) struct Report {
 
 impl Report {
     pub(super) fn of(claim: &Claim) -> Self {
-        let mut report = Self { text: String::with_capacity(2_048), withheld: withheld(&claim.goals) };
+        let mut report =
+            Self { text: String::with_capacity(2_048), withheld: withheld(&claim.goals, claim.lease.wake) };
         // Writing to a string can't fail.
         _ = report.write(claim);
         report
@@ -42,9 +43,45 @@ impl Report {
             writeln!(self.text, "\n## Summary of older wakes\n{}", quote(&claim.summary, 2 * MAX_SUMMARY))?;
         }
         self.wakes(claim)?;
-        let (ours, older) = claim.actions.iter().partition(|action| action.wake == claim.lease.wake);
-        self.actions("Actions with an unknown outcome (do not repeat them)", older)?;
-        self.actions("Actions that this wake took before it was interrupted (do not repeat them)", ours)
+        self.open_actions(claim)
+    }
+
+    fn open_actions(&mut self, claim: &Claim) -> fmt::Result {
+        let (ours, older): (Vec<_>, Vec<_>) = claim
+            .actions
+            .iter()
+            .rev()
+            .partition(|it| it.wake == claim.lease.wake && it.effect() != Effect::Granted);
+        let those = |effect, room| {
+            let those = older.iter().filter(|action| action.effect() == effect);
+            Vec::from_iter(those.map(|action| action.brief_within(room).to_string()))
+        };
+        let with_result = |action: &&ActionRecord| match action.effect() {
+            Effect::Done(result) => format!("{}, and gave {}", action.brief(), quote_json(result, 300)),
+            _ => action.brief().to_string(),
+        };
+        let news = claim.news.iter().map(|action| action.brief_within(NEWS_ROOM).to_string());
+        self.section("Decided since you last heard", news.collect(), 3 * NEWS_ROOM + ROOM_FOR_ACTIONS)?;
+        self.section(
+            "Approved: to run one, make the same call with exactly these arguments",
+            those(Effect::Granted, NEWS_ROOM),
+            2 * NEWS_ROOM,
+        )?;
+        self.section(
+            "Waiting for a person (do not ask again)",
+            those(Effect::Waiting, 300),
+            ROOM_FOR_ACTIONS,
+        )?;
+        self.section(
+            "Actions with an unknown outcome (do not repeat them)",
+            those(Effect::Unknown, 300),
+            ROOM_FOR_ACTIONS,
+        )?;
+        self.section(
+            "Actions that this wake has already taken (do not repeat them)",
+            ours.iter().map(with_result).collect(),
+            ROOM_FOR_ACTIONS,
+        )
     }
 
     fn heading(&mut self, claim: &Claim) -> fmt::Result {
@@ -91,8 +128,9 @@ impl Report {
         if goals.is_empty() {
             return writeln!(text, "None yet. Follow your standing instructions.");
         }
-        let share = ROOM_FOR_OBJECTIVES / goals.len();
+        let abridged = abridged(goals);
         for goal in goals {
+            let room = if abridged.contains(&&goal.key) { 100 } else { 2 * MAX_OBJECTIVE };
             let marks = [
                 (goal.pinned, " (pinned)"),
                 (goal.priority == Priority::High, " (high priority)"),
@@ -101,13 +139,13 @@ impl Report {
             ];
             let marks: String =
                 marks.into_iter().filter_map(|(applies, mark)| applies.then_some(mark)).collect();
-            writeln!(text, "- Goal {}{marks}", quote(&goal.key, share.clamp(200, 1_024)))?;
+            writeln!(text, "- Goal {}{marks}", quote(&goal.key, room.max(200)))?;
             if goal.title != goal.key {
-                writeln!(text, "  Title: {}", quote(&goal.title, share / 5))?;
+                writeln!(text, "  Title: {}", quote(&goal.title, room))?;
             }
-            writeln!(text, "  Objective: {}", quote(&goal.objective, share / 2))?;
+            writeln!(text, "  Objective: {}", quote(&goal.objective, room))?;
             if !goal.done_when.is_empty() {
-                writeln!(text, "  Done when: {}", quote(&goal.done_when, share * 3 / 10))?;
+                writeln!(text, "  Done when: {}", quote(&goal.done_when, room))?;
             }
             if withheld.contains(&goal.key) {
                 writeln!(text, "  Scratchpad: [cut: no room in this wake]")?;
@@ -125,23 +163,28 @@ impl Report {
         claim
             .recent
             .iter()
-            .try_for_each(|record| self.wake(record, claim.at, ROOM_FOR_WAKES / claim.recent.len()))
+            .try_for_each(|record| self.wake(record, claim, ROOM_FOR_WAKES / claim.recent.len()))
     }
 
-    fn wake(&mut self, record: &WakeRecord, now: Timestamp, room: usize) -> fmt::Result {
-        write!(self.text, "- Wake {}, {}", record.number, ago(record.finished_at, now))?;
+    fn wake(&mut self, record: &WakeRecord, claim: &Claim, room: usize) -> fmt::Result {
+        write!(self.text, "- Wake {}, {}", record.number, ago(record.finished_at, claim.at))?;
         match &record.outcome {
             Outcome::Failed { error, .. } => writeln!(self.text, ", failed: {}", quote(error, room / 2))?,
-            _ => writeln!(self.text, ": {}", quote(&record.entry, room / 2))?,
+            Outcome::Skipped { reason } => writeln!(self.text, ", skipped: {}", quote(reason, room / 2))?,
+            Outcome::Succeeded => writeln!(self.text, ": {}", quote(&record.entry, room / 2))?,
         }
-        self.list("  ", record.actions.iter().map(ToString::to_string), record.more_actions, room / 2)
+        let lines = record.actions.iter().map(|brief| {
+            let settled = brief.open && claim.actions.iter().all(|open| open.number != brief.number);
+            if settled { format!("{brief} at the time") } else { brief.to_string() }
+        });
+        self.list("  ", lines, record.more_actions, room / 2)
     }
 
-    fn actions(&mut self, heading: &str, actions: Vec<&ActionRecord>) -> fmt::Result {
-        if !actions.is_empty() {
+    fn section(&mut self, heading: &str, lines: Vec<String>, room: usize) -> fmt::Result {
+        if !lines.is_empty() {
             writeln!(self.text, "\n## {heading}")?;
         }
-        self.list("", actions.iter().rev().map(|action| action.brief().to_string()), 0, ROOM_FOR_ACTIONS)
+        self.list("", lines.into_iter(), 0, room)
     }
 
     /// Lists as many actions as fit, and counts the rest along with `more`.
@@ -169,15 +212,35 @@ fn ago(then: Timestamp, now: Timestamp) -> String {
     if past.as_secs() == 0 { "just now".into() } else { format!("{} ago", human(past)) }
 }
 
-/// Among equals, the scratchpad that has gone longest without a change is shown, so they take turns.
-fn withheld(goals: &[Goal]) -> Vec<String> {
-    let mut by_claim: Vec<_> = goals.iter().filter(|goal| !goal.scratchpad.is_empty()).collect();
-    by_claim.sort_by_key(|goal| (goal.status != Status::Active, Reverse(goal.priority), goal.updated_at));
+/// The keys of the goals whose words don't fit. The user's goals are served first, so a model's can't cut them.
+fn abridged(goals: &[Goal]) -> Vec<&String> {
+    let mut by_claim = Vec::from_iter(goals);
+    by_claim.sort_by_key(|goal| (!goal.pinned, goal.added_by == Author::Model));
+    let size = |goal: &Goal| {
+        [&goal.key, &goal.title, &goal.objective, &goal.done_when]
+            .map(|text| quote(text, usize::MAX).len())
+            .iter()
+            .sum()
+    };
+    overflow(by_claim, ROOM_FOR_OBJECTIVES, size).map(|goal| &goal.key).collect()
+}
+
+/// The keys of the goals whose scratchpads don't fit. At least three do, and goals of equal priority take turns.
+fn withheld(goals: &[Goal], wake: u64) -> Vec<String> {
+    let mut by_claim = Vec::from_iter(goals.iter().filter(|goal| !goal.scratchpad.is_empty()));
+    let turn = (wake as usize).wrapping_mul(3) % by_claim.len().max(1);
+    by_claim.rotate_left(turn);
+    by_claim.sort_by_key(|goal| (goal.status != Status::Active, Reverse(goal.priority)));
+    let size = |goal: &Goal| quote(&goal.scratchpad, usize::MAX).len();
+    overflow(by_claim, ROOM_FOR_SCRATCHPADS, size).map(|goal| goal.key.clone()).collect()
+}
+
+/// The goals after the room is used up. The first always fits.
+fn overflow(goals: Vec<&Goal>, room: usize, size: impl Fn(&Goal) -> usize) -> impl Iterator<Item = &Goal> {
     let mut used = 0;
-    let over = by_claim.into_iter().filter(|goal| {
+    goals.into_iter().filter(move |goal| {
         let first = used == 0;
-        used += quote(&goal.scratchpad, usize::MAX).len();
-        !first && used > ROOM_FOR_SCRATCHPADS
-    });
-    over.map(|goal| goal.key.clone()).collect()
+        used += size(goal);
+        !first && used > room
+    })
 }

@@ -1,6 +1,6 @@
 use super::Move;
-use crate::domain::Usage;
 use crate::domain::text::cut;
+use crate::domain::{Bills, Usage};
 
 const MAX_OUTPUT: usize = 64_000;
 const MAX_TEXT: usize = 4_000;
@@ -17,10 +17,10 @@ pub struct Transcript {
     pub output: String,
     /// What it did on the way.
     pub moves: Vec<Move>,
-    /// The tokens that it used.
-    pub usage: Usage,
+
     /// Whether it found a change, if it knows. Rule-based reflection paces by this.
     pub changed: Option<bool>,
+    pub(crate) bills: Bills,
     dropped: usize,
 }
 
@@ -36,9 +36,10 @@ impl Transcript {
         self
     }
 
-    /// Adds tokens that the agent used.
-    pub fn usage(mut self, usage: Usage) -> Self {
-        self.usage += usage;
+    /// Adds tokens that the agent used on the model with this name, other than through
+    /// [`Wake::meter`](super::Wake::meter). Budgets are charged for them when the wake ends.
+    pub fn usage(mut self, model: &str, usage: Usage) -> Self {
+        self.bills.add(model, false, usage);
         self
     }
 

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::metered::Metered;
 use super::transcript::bounded;
 use super::{Move, Report, Transcript};
-use crate::domain::action::{Action, ActionRecord};
+use crate::domain::action::{Action, ActionRecord, Effect};
 use crate::domain::clock::Timestamp;
 use crate::domain::event::Kind;
 use crate::domain::goal::{Change, Edit, Goal};
@@ -16,7 +16,7 @@ use crate::domain::text::{cut, describe};
 use crate::domain::wake::{Claim, Trigger};
 use crate::domain::{BoxError, Id, Usage};
 use crate::govern::{self, Envelope, Permit};
-use crate::model::{self, Model};
+use crate::model::{self, Finish, Message, Model, Reply};
 use crate::store::Scope;
 use crate::tool::{Context, Tool};
 
@@ -51,8 +51,7 @@ pub(crate) struct Log {
 }
 
 impl Wake {
-    pub(crate) fn new(scope: &Scope, claim: Claim) -> Self {
-        let envelope = Envelope::new(scope, &claim);
+    pub(crate) fn new(scope: &Scope, claim: Claim, envelope: Envelope) -> Self {
         let shared =
             Shared { scope: scope.clone(), report: Report::of(&claim), claim, log: Mutex::default() };
         Self { shared: Arc::new(shared), envelope, input: None, goal: None }
@@ -143,6 +142,23 @@ impl Wake {
         self.envelope.perform(action, effect).await
     }
 
+    /// Puts a question to a person. See [`Envelope::ask`].
+    pub async fn ask(&self, question: &str) -> Result<Value, govern::Error> {
+        self.envelope.ask(question).await
+    }
+
+    /// The actions that were denied, answered, resolved or left to expire since the agent last heard.
+    /// [`finding`](ActionRecord::finding) says which.
+    pub fn news(&self) -> &[ActionRecord] {
+        &self.claim().news
+    }
+
+    /// The actions that a person has approved and that have not run. Each runs once, if it is asked for
+    /// again with the same arguments, as `Action::from(grant)` does.
+    pub fn grants(&self) -> impl Iterator<Item = &ActionRecord> {
+        self.claim().actions.iter().filter(|action| action.effect() == Effect::Granted)
+    }
+
     /// This wake's actions so far.
     pub fn actions(&self) -> Vec<ActionRecord> {
         self.envelope.actions()
@@ -167,9 +183,33 @@ impl Wake {
         if failed { Err(for_model) } else { Ok(for_model) }
     }
 
-    /// The same model, with its tokens charged to this wake and its `Retry-After` passed to the scheduler.
+    /// [Calls](Wake::call) the tools that a model's reply asks for, in order, and returns the messages that
+    /// answer it. If the reply was cut off, nothing runs.
+    pub async fn call_tools(&self, tools: &[impl Tool], reply: &Reply) -> Vec<Message> {
+        let mut answers = Vec::new();
+        for call in &reply.calls {
+            let tool = tools.iter().find(|tool| tool.spec().name == call.name);
+            answers.push(call.answer(match (tool, serde_json::from_str(&call.arguments)) {
+                _ if reply.finish == Finish::Length => {
+                    Err("Not done: your reply was cut off. Be briefer.".into())
+                }
+                (Some(tool), Ok(arguments)) => self.call(tool, arguments).await,
+                (Some(_), Err(error)) => Err(format!("Not done: the arguments are not JSON: {error}.")),
+                (None, _) => Err("Not done: there is no such tool.".into()),
+            }));
+        }
+        answers
+    }
+
+    /// The same model, held to the budgets call by call, and with its `Retry-After` passed to the scheduler.
     pub fn meter<M: Model>(&self, model: M) -> impl Model + use<M> {
         Metered { model, wake: self.clone() }
+    }
+
+    /// Records tokens that were used outside [`meter`](Wake::meter), on the model with this name. Budgets
+    /// are charged when the wake ends, even if it fails.
+    pub fn charge(&self, model: &str, usage: Usage) {
+        self.log().transcript.bills.add(model, false, usage);
     }
 
     /// Adds a move to the transcript, and tells observers now.
@@ -212,18 +252,12 @@ impl Wake {
         returned.moves.iter().for_each(|step| self.record(step));
         let transcript = &mut self.log().transcript;
         transcript.set_output(&returned.output);
-        transcript.usage += returned.usage;
+        returned.bills.iter().for_each(|(model, charged, usage)| transcript.bills.add(model, charged, usage));
         transcript.changed = transcript.changed.max(returned.changed);
     }
 
-    pub(super) fn add_usage(&self, usage: Usage) {
-        let mut log = self.log();
-        log.transcript.usage += usage;
-        log.model_error = None;
-    }
-
-    pub(super) fn note_model_error(&self, error: &model::Error) {
-        self.log().model_error = Some(error.clone());
+    pub(crate) fn envelope(&self) -> &Envelope {
+        &self.envelope
     }
 
     pub(crate) fn log(&self) -> MutexGuard<'_, Log> {

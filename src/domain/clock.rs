@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 pub use jiff::Timestamp;
+use jiff::tz::TimeZone;
 
 use super::Invalid;
 use super::text::cut;
@@ -88,10 +89,21 @@ impl IntoDuration for &str {
     }
 }
 
+impl IntoDuration for &String {
+    fn into_duration(self) -> Result<Duration, Invalid> {
+        self.as_str().into_duration()
+    }
+}
+
 impl IntoDuration for String {
     fn into_duration(self) -> Result<Duration, Invalid> {
         self.as_str().into_duration()
     }
+}
+
+/// The zone with this IANA name, such as `Europe/Berlin`.
+pub(crate) fn time_zone(name: &str) -> Result<TimeZone, Invalid> {
+    TimeZone::get(name.trim()).map_err(|_| Invalid::TimeZone(cut(name, 100).into()))
 }
 
 /// A duration in its two largest units, such as `2h 5m`.

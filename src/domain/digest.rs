@@ -1,4 +1,4 @@
-use std::fmt;
+use std::fmt::{self, Write as _};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -19,10 +19,18 @@ impl Digest {
         Self(hasher.finalize().into())
     }
 
-    /// Ignores the order of keys. Unlike RFC 8785, it keeps integers above 2^53 apart.
-    pub(crate) fn of_json(mut value: Value) -> Self {
-        value.sort_all_objects();
-        Self::of(&[value.to_string().as_bytes()])
+    pub(crate) fn of_text(text: &str) -> Self {
+        Self(Sha256::digest(text).into())
+    }
+
+    /// The hash of the value's [`canonical`] form.
+    pub(crate) fn of_json(value: &Value) -> Self {
+        Self::of_text(&canonical(value))
+    }
+
+    /// What dry runs, or one preview, use in its place, so that they stand in no live action's way.
+    pub(crate) fn in_pretence(&self, preview: Option<u64>) -> Self {
+        Self::of(&[b"pretence", self.bytes(), &preview.unwrap_or(0).to_be_bytes()])
     }
 
     pub(crate) fn bytes(&self) -> &[u8] {
@@ -50,5 +58,57 @@ impl fmt::Display for Digest {
 impl fmt::Debug for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
+    }
+}
+
+/// JSON with no spaces, keys in byte order, and numbers in their shortest form without an exponent.
+///
+/// For ASCII keys and everyday numbers that is RFC 8785. The RFC itself would round integers above 2^53,
+/// and two distinct ids could then share a key.
+pub(crate) fn canonical(value: &Value) -> String {
+    let mut out = String::with_capacity(512);
+    // Writing to a string can't fail.
+    _ = write_canonical(&mut out, value);
+    out
+}
+
+fn write_canonical(out: &mut String, value: &Value) -> fmt::Result {
+    match value {
+        Value::Array(items) => {
+            out.push('[');
+            for (at, item) in items.iter().enumerate() {
+                out.push_str(if at == 0 { "" } else { "," });
+                write_canonical(out, item)?;
+            }
+            out.write_char(']')
+        }
+        Value::Object(fields) => {
+            let mut fields = Vec::from_iter(fields);
+            fields.sort_by_key(|field| field.0);
+            out.push('{');
+            for (at, (key, item)) in fields.into_iter().enumerate() {
+                write!(out, "{}{}:", if at == 0 { "" } else { "," }, Value::from(key.as_str()))?;
+                write_canonical(out, item)?;
+            }
+            out.write_char('}')
+        }
+        // Adding zero turns -0 into 0.
+        Value::Number(number) if number.is_f64() => {
+            write!(out, "{}", number.as_f64().unwrap_or_default() + 0.0)
+        }
+        scalar => write!(out, "{scalar}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_canonical_form_is_fixed() {
+        let text =
+            r#"{"b": [1.0, -0.0, 1e-7, 2.5e3, 9007199254740993], "a": {"é": "\u0001\n\"/", "Z": null}}"#;
+        let expected = r#"{"a":{"Z":null,"é":"\u0001\n\"/"},"b":[1,0,0.0000001,2500,9007199254740993]}"#;
+        assert_eq!(canonical(&serde_json::from_str(text).unwrap()), expected);
     }
 }

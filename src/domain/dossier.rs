@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Digest;
-use super::action::ActionRecord;
+use super::action::{ActionRecord, Tally};
 use super::entity::Entity;
 use super::goal::Goal;
 use super::signal::SignalRecord;
@@ -24,13 +24,15 @@ pub struct Dossier {
     pub actions: Table<ActionRecord>,
     /// Its finished wakes.
     pub wakes: Table<WakeRecord>,
+    /// The counts behind its rolling caps.
+    pub tallies: Table<Tally>,
 }
 
 impl Dossier {
     /// A dossier with no records in it yet.
     pub fn new(entity: Entity) -> Self {
-        let (goals, signals, actions, wakes) = Default::default();
-        Self { entity, goals, signals, actions, wakes }
+        let (goals, signals, actions, wakes, tallies) = Default::default();
+        Self { entity, goals, signals, actions, wakes, tallies }
     }
 }
 
@@ -56,14 +58,30 @@ pub enum Need {
     SignalWith(Digest),
     /// The actions on this page.
     Actions(Page),
-    /// Every action that [is open](ActionRecord::is_open).
-    OpenActions,
+    /// Every [open](ActionRecord::is_open) action that is a [request](ActionRecord::is_request).
+    OpenRequests,
+    /// The 50 newest open actions that are not.
+    UnknownActions,
     /// The two newest actions that [hold](ActionRecord::holds) this fingerprint. The newer may yet let go.
     Holders(Digest),
     /// The wakes on this page. Their `detail` may be left out.
     Wakes(Page),
     /// The wakes on this page, with their `detail`.
     WakeDetails(Page),
+    /// The tally with this key.
+    Tally(Digest),
+    /// The eight tallies that [expire](Tally::expires_at) first.
+    OldestTallies,
+    /// Every tally.
+    Tallies,
+}
+
+impl Need {
+    /// Every record of every kind.
+    pub(crate) fn everything() -> Vec<Self> {
+        let all = Page { first: 0, last: u64::MAX };
+        vec![Self::Goals, Self::Signals(all), Self::Actions(all), Self::WakeDetails(all), Self::Tallies]
+    }
 }
 
 /// A run of records. Signals, actions and wakes are each numbered from 1 within their entity.
@@ -100,11 +118,12 @@ pub trait Record: Clone + std::fmt::Debug {
 pub struct Table<R: Record> {
     rows: BTreeMap<R::Key, R>,
     changed: BTreeSet<R::Key>,
+    removed: BTreeSet<R::Key>,
 }
 
 impl<R: Record> Default for Table<R> {
     fn default() -> Self {
-        Self { rows: BTreeMap::new(), changed: BTreeSet::new() }
+        Self { rows: BTreeMap::new(), changed: BTreeSet::new(), removed: BTreeSet::new() }
     }
 }
 
@@ -117,6 +136,11 @@ impl<R: Record> Table<R> {
     /// Takes out the records that steps added or changed, for the store to save.
     pub fn take_changed(&mut self) -> impl Iterator<Item = R> {
         std::mem::take(&mut self.changed).into_iter().filter_map(|key| self.rows.remove(&key))
+    }
+
+    /// Takes out the keys of the records that steps removed, for the store to delete.
+    pub fn take_removed(&mut self) -> impl Iterator<Item = R::Key> + use<R> {
+        std::mem::take(&mut self.removed).into_iter()
     }
 
     /// The records, in the order of their keys.
@@ -134,9 +158,29 @@ impl<R: Record> Table<R> {
         Some(record)
     }
 
+    pub(crate) fn edit_if(&mut self, which: impl Fn(&R) -> bool, mut edit: impl FnMut(&mut R)) {
+        for (key, record) in self.rows.iter_mut().filter(|(_, record)| which(record)) {
+            self.changed.insert(key.clone());
+            edit(record);
+        }
+    }
+
     pub(crate) fn put(&mut self, record: R) {
+        self.removed.remove(&record.key());
         self.changed.insert(record.key());
         self.load(record);
+    }
+
+    pub(crate) fn remove(&mut self, key: &R::Key) {
+        self.removed.extend(self.rows.remove(key).map(|record| record.key()));
+    }
+
+    pub(crate) fn remove_if(&mut self, which: impl Fn(&R) -> bool) {
+        self.removed.extend(self.rows.extract_if(.., |_, record| which(record)).map(|(key, _)| key));
+    }
+
+    pub(crate) fn into_vec(self) -> Vec<R> {
+        self.rows.into_values().collect()
     }
 }
 

@@ -6,85 +6,14 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::clock::{IntoDuration, Moment, Timestamp};
-use super::error::Mistake;
+use super::budget::{Budget, Meters};
+use super::clock::{Moment, Timestamp};
 use super::limits::Bounds;
-use super::text::check_json;
 use super::wake::{Chooser, Lease, NextWake, Trigger, Underway};
-use super::{Cadence, Error, Id, Invalid, Limits, Policy};
+use super::{Cadence, Digest, Error, Id, Limits, Policy};
 
-/// The most bytes of data that an entity can carry, as JSON.
-pub const MAX_DATA: usize = 64 << 10;
-
-/// Names an entity to start or edit, with whatever should be set on it. A plain id converts to one.
-///
-/// ```
-/// use wakeloop::{Limits, Profile};
-///
-/// let profile = Profile::new("customer-7")
-///     .data(serde_json::json!({"email": "ops@example.com"}))
-///     .cadence("1h", "7d")
-///     .limits(Limits::default().actions_per_wake(1));
-/// ```
-#[derive(Clone, Debug)]
-pub struct Profile {
-    id: String,
-    data: Option<Arc<Value>>,
-    cadence: Option<Option<Cadence>>,
-    limits: Option<Limits>,
-    mistake: Mistake,
-}
-
-impl Profile {
-    /// A profile that changes nothing.
-    pub fn new(id: impl Into<String>) -> Self {
-        Self { id: id.into(), data: None, cadence: None, limits: None, mistake: Mistake::default() }
-    }
-
-    /// Replaces the data that tools can read. The model neither sees nor changes it.
-    pub fn data(self, data: Value) -> Self {
-        Self { data: Some(data.into()), ..self }
-    }
-
-    /// Gives the entity a window of its own.
-    pub fn cadence(mut self, min: impl IntoDuration, max: impl IntoDuration) -> Self {
-        self.cadence = Some(self.mistake.keep(Cadence::new(min, max)));
-        self
-    }
-
-    /// Puts the entity back on the agent's window.
-    pub fn agent_cadence(self) -> Self {
-        Self { cadence: Some(None), ..self }
-    }
-
-    /// Replaces the entity's own limits. Those left unset follow the agent's.
-    pub fn limits(self, limits: Limits) -> Self {
-        Self { limits: Some(limits), ..self }
-    }
-
-    pub(crate) fn check(&self) -> Result<Id, Invalid> {
-        self.mistake.check()?;
-        self.limits.iter().try_for_each(Limits::check)?;
-        self.data.iter().try_for_each(|data| check_json("the entity's data", data, MAX_DATA))?;
-        Id::new(&self.id)
-    }
-
-    pub(crate) fn apply(&self, entity: &mut Entity) {
-        if let Some(data) = &self.data {
-            entity.data = data.clone();
-        }
-        if let Some(limits) = &self.limits {
-            entity.limits = limits.clone();
-        }
-        entity.cadence = self.cadence.unwrap_or(entity.cadence);
-    }
-}
-
-impl<T: AsRef<str>> From<T> for Profile {
-    fn from(id: T) -> Self {
-        Self::new(id.as_ref())
-    }
-}
+/// How many decisions may wait to be told. Code that uses the envelope alone never hears of any.
+const MAX_NEWS: usize = 1_000;
 
 /// An entity as it is stored. To a store it is one document, filed under [`due_at`](Entity::due_at).
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -98,6 +27,13 @@ pub struct Entity {
     pub(crate) data: Arc<Value>,
     pub(crate) cadence: Option<Cadence>,
     pub(crate) limits: Limits,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) budgets: Option<Vec<Budget>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) time_zone: Option<String>,
+    pub(crate) dry_run: bool,
+    pub(crate) paused: bool,
+    pub(crate) meters: Meters,
     /// `Some` exactly while the entity is started, which is why a loop can't end by accident.
     pub(crate) next: Option<NextWake>,
     /// The usual wait between wakes.
@@ -117,6 +53,24 @@ pub struct Entity {
     /// The wakes that the next report shows.
     pub(crate) recent: Vec<u64>,
     pub(crate) summary: String,
+    /// The actions that were decided or resolved, and that no successful wake has been told of.
+    pub(crate) news: Vec<u64>,
+    /// The first action of the wakes that acted and then did not succeed, until one does.
+    pub(crate) unfinished_from: Option<u64>,
+    pub(crate) ledger: Ledger,
+}
+
+/// The two ends of an entity's history.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Ledger {
+    /// The hash of the newest receipt.
+    pub(crate) head: Option<Digest>,
+    /// Where retention goes on from.
+    pub(crate) oldest_wake: u64,
+    pub(crate) oldest_action: u64,
+    pub(crate) oldest_signal: u64,
+    /// When it last caught up.
+    pub(crate) pruned_at: Option<Timestamp>,
 }
 
 /// The state of an entity's signals and of requests for a wake.
@@ -133,8 +87,8 @@ pub(crate) struct Inbox {
     pub(crate) held_until: Option<Timestamp>,
     /// Halved at each failure, to single out the signal that causes it.
     pub(crate) window: Option<u32>,
-    /// How many wakes the oldest signal has failed on its own.
-    pub(crate) strikes: u32,
+    /// How many wakes the oldest signal has failed on its own, and since when.
+    pub(crate) strikes: Option<(u32, Timestamp)>,
     /// Signals up to here were refused by the gate, and must not hide the ones behind them.
     pub(crate) passed_over: u64,
 }
@@ -149,6 +103,11 @@ impl Entity {
             data: Arc::default(),
             cadence: None,
             limits: Limits::default(),
+            budgets: None,
+            time_zone: None,
+            dry_run: false,
+            paused: false,
+            meters: Meters::default(),
             next: None,
             pace: None,
             inbox: Inbox::default(),
@@ -160,14 +119,28 @@ impl Entity {
             last_awake: None,
             recent: Vec::new(),
             summary: String::new(),
+            news: Vec::new(),
+            unfinished_from: None,
+            ledger: Ledger {
+                head: None,
+                oldest_wake: 1,
+                oldest_action: 1,
+                oldest_signal: 1,
+                pruned_at: None,
+            },
         }
     }
 
     /// When a worker should claim it: at its next wake or, during a wake, once the lease has run out.
     pub fn due_at(&self) -> Option<Timestamp> {
+        let next = || self.next_wake().map(|next| next.at);
         match &self.underway {
+            // It is left for its caller to finish, until it stands in the loop's way.
+            Some(underway) if underway.trigger == Trigger::Direct => {
+                next().map(|at| at.max(underway.lease_until))
+            }
             Some(underway) => Some(underway.lease_until.plus(underway.retry_delay)),
-            None => self.next_wake().map(|next| next.at),
+            None => next(),
         }
     }
 
@@ -175,8 +148,11 @@ impl Entity {
     pub(crate) fn next_wake(&self) -> Option<NextWake> {
         match (self.inbox.asked, &self.next) {
             (Some((trigger, at)), next) if next.as_ref().is_none_or(|next| at < next.at) => {
-                let reason =
-                    if trigger == Trigger::Signal { "signals are waiting" } else { "a wake was asked for" };
+                let reason = match trigger {
+                    Trigger::Signal => "signals are waiting",
+                    Trigger::Decision => "a person has decided",
+                    _ => "a wake was asked for",
+                };
                 Some(NextWake { at, by: Chooser::Request, reason: reason.into() })
             }
             (_, next) => next.clone(),
@@ -193,6 +169,16 @@ impl Entity {
 
     pub(crate) fn bounds(&self, policy: &Policy) -> Bounds {
         self.limits.over(&policy.limits, self.cadence(policy).min())
+    }
+
+    pub(crate) fn budgets<'a>(&'a self, policy: &'a Policy) -> impl Iterator<Item = &'a Budget> {
+        self.budgets.as_ref().unwrap_or(&policy.budgets).iter().chain(&policy.agent_budgets)
+    }
+
+    /// Has the next report tell of this action.
+    pub(crate) fn tell(&mut self, action: u64) {
+        self.news.push(action);
+        self.news.drain(..self.news.len().saturating_sub(MAX_NEWS));
     }
 
     /// The fence: the wake underway, for the holder of its lease alone.
@@ -230,6 +216,8 @@ impl Entity {
         Status {
             id: self.id.clone(),
             started: self.next.is_some(),
+            paused: self.paused,
+            dry_run: self.dry_run,
             underway: self.underway.as_ref().map(|underway| InFlight {
                 wake: self.wakes,
                 attempt: underway.attempt,
@@ -259,6 +247,10 @@ pub struct Status {
     pub id: Id,
     /// Whether it wakes by itself.
     pub started: bool,
+    /// Whether it is paused itself. Its agent may be paused as a whole.
+    pub paused: bool,
+    /// Whether its profile makes it a dry run.
+    pub dry_run: bool,
     /// The wake that it is in.
     pub underway: Option<InFlight>,
     /// When it wakes next, and why. Not known during a wake.

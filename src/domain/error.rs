@@ -2,7 +2,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Id;
+use super::action::ActionId;
 use super::clock::human;
+use super::receipt::Fault;
 
 /// Any error, as agents, tools and hooks return it.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
@@ -20,8 +22,22 @@ pub enum Error {
     /// The entity has no goal with this key.
     #[error("there is no goal {0:?}")]
     UnknownGoal(String),
+    /// There is no action with this id.
+    #[error("there is no action {0}")]
+    UnknownAction(ActionId),
+    /// The action is not waiting for this kind of decision.
+    #[error("action {id} can't be decided that way: {state}")]
+    NotOpen {
+        /// The action.
+        id: ActionId,
+        /// Where it stands.
+        state: String,
+    },
+    /// A ledger did not verify.
+    #[error("the ledger does not hold: {0}")]
+    Tampered(#[from] Fault),
     /// The entity has no such wake, and none is on its way.
-    #[error("there is no wake {0}, and none is due: the entity is stopped")]
+    #[error("there is no wake {0}: the entity is stopped, or the wake was pruned")]
     UnknownWake(u64),
     /// The entity has as many of these as it may.
     #[error("the entity already has {limit} {what}")]
@@ -99,6 +115,16 @@ pub enum Invalid {
     OutOfRange { what: &'static str, allowed: &'static str },
     #[error("two declared goals have the key {0:?}: give one of them another with `Goal::key`")]
     DuplicateGoal(String),
+    #[error("{0:?} is not an action's id, such as \"acme/api/17/3fa9c2d1\"")]
+    ActionId(String),
+    #[error("{0:?} is not a time zone that this machine knows, such as \"Europe/Berlin\"")]
+    TimeZone(String),
+    #[error("a money budget needs prices: give each model one with `price`")]
+    NoPrices,
+    #[error("a money budget needs a price for the model {0:?}: give it one with `price`")]
+    NoPrice(String),
+    #[error("the argument {argument:?} is bound to {pointer:?} in the entity's data, where there is nothing")]
+    Unbound { argument: String, pointer: String },
 }
 
 impl Invalid {
@@ -113,7 +139,11 @@ pub(crate) struct Mistake(Option<Invalid>);
 
 impl Mistake {
     pub(crate) fn keep<T>(&mut self, result: Result<T, Invalid>) -> Option<T> {
-        result.map_err(|invalid| self.0.get_or_insert(invalid)).ok()
+        result.map_err(|invalid| self.note(invalid)).ok()
+    }
+
+    pub(crate) fn note(&mut self, invalid: Invalid) {
+        self.0.get_or_insert(invalid);
     }
 
     pub(crate) fn check(&self) -> Result<(), Invalid> {

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::Id;
 use super::action::ActionRecord;
+use super::budget::Shortfall;
 use super::clock::{Moment, Timestamp, human};
 use super::text::one_line;
 use super::wake::{Move, NextWake, Outcome, Trigger, WakeRecord};
@@ -45,10 +46,12 @@ pub enum Kind {
     },
     /// The agent said something or called a tool.
     Moved(Move),
-    /// An action was settled, replayed or denied.
+    /// An action was settled, replayed, denied, put to a person, or decided.
     Acted(Arc<ActionRecord>),
     /// A wake was committed.
     WakeFinished(Arc<WakeRecord>),
+    /// A budget ran out. This is sent once for each budget and period.
+    BudgetSpent(Shortfall),
     /// Something failed without failing a wake: the store, a lease or reflection.
     Trouble(String),
     /// This observer fell behind, and this many events passed it by. The ledger misses nothing.
@@ -94,7 +97,9 @@ impl fmt::Display for Event {
                 let verb = if *failed { "failed" } else { "gave" };
                 write!(f, "tool {} {} {verb}: {}", line(tool), one_line(arguments, 80), one_line(result, 120))
             }
+            Kind::Acted(record) if record.is_open() => write!(f, "{} (id {})", record.brief(), record.id()),
             Kind::Acted(record) => write!(f, "{}", record.brief()),
+            Kind::BudgetSpent(shortfall) => write!(f, "{shortfall}"),
             Kind::WakeFinished(record) => {
                 match &record.outcome {
                     Outcome::Succeeded => write!(f, "done: {}", line(&record.entry))?,

@@ -141,7 +141,7 @@ impl Goal {
 
     pub(crate) fn declared(self) -> Self {
         let words = json!([self.title, self.objective, self.done_when, self.priority, self.pinned]);
-        Self { added_by: Author::Policy, declaration: Some(Digest::of_json(words)), ..self }
+        Self { added_by: Author::Policy, declaration: Some(Digest::of_json(&words)), ..self }
     }
 
     pub(crate) fn check(&self) -> Result<(), Invalid> {

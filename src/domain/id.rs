@@ -17,6 +17,11 @@ impl Id {
         Self::of("the entity's id", id)
     }
 
+    /// The id under which a store keeps what an agent's entities share. No user's entity can have it.
+    pub fn shared() -> Self {
+        Self("".into())
+    }
+
     pub(crate) fn of(what: &'static str, id: &str) -> Result<Self, Invalid> {
         check_name(what, id).map(|()| Self(id.into()))
     }

@@ -4,17 +4,21 @@
 //! makes that atomic.
 
 pub mod action;
+pub mod budget;
 pub mod clock;
 mod digest;
 mod dossier;
 pub mod entity;
 mod error;
 pub mod event;
+mod export;
 pub mod goal;
 mod id;
 pub(crate) mod limits;
 pub mod observer;
 mod policy;
+mod profile;
+pub mod receipt;
 pub mod signal;
 pub mod step;
 pub(crate) mod text;
@@ -25,8 +29,11 @@ pub mod wake;
 pub use digest::Digest;
 pub use dossier::{Dossier, Need, Page, Record, Table};
 pub use error::{BoxError, Error, Invalid};
+pub use export::Export;
 pub use id::Id;
 pub use limits::Limits;
 pub use policy::{Cadence, Policy};
+pub use profile::Profile;
 pub use tool_spec::ToolSpec;
+pub(crate) use usage::Bills;
 pub use usage::Usage;

@@ -1,10 +1,14 @@
 use std::time::Duration;
 
+use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
-use super::clock::IntoDuration;
+use super::action::REPEAT_WINDOW;
+use super::budget::{Budget, Price, Prices};
+use super::clock::{IntoDuration, time_zone};
 use super::error::Mistake;
 use super::goal::{self, Goal};
+use super::receipt::SigningKey;
 use super::{Invalid, Limits};
 
 /// The shortest and the longest time between an entity's own wakes.
@@ -56,6 +60,13 @@ pub struct Policy {
     pub(crate) goals: Option<Vec<Goal>>,
     pub(crate) report_depth: usize,
     pub(crate) rolling_summary: bool,
+    pub(crate) budgets: Vec<Budget>,
+    pub(crate) agent_budgets: Vec<Budget>,
+    pub(crate) prices: Prices,
+    zone: TimeZone,
+    pub(crate) dry_run: bool,
+    pub(crate) signing_key: Option<SigningKey>,
+    pub(crate) retention: Option<Duration>,
     mistake: Mistake,
 }
 
@@ -68,6 +79,13 @@ impl Default for Policy {
             goals: None,
             report_depth: 5,
             rolling_summary: false,
+            budgets: Vec::new(),
+            agent_budgets: Vec::new(),
+            prices: Prices::default(),
+            zone: TimeZone::UTC,
+            dry_run: false,
+            signing_key: None,
+            retention: None,
             mistake: Mistake::default(),
         }
     }
@@ -110,9 +128,64 @@ impl Policy {
         Self { rolling_summary: true, ..self }
     }
 
+    /// Adds a budget that each entity has for itself, unless its profile sets others.
+    pub fn budget(mut self, budget: Budget) -> Self {
+        self.budgets.push(budget);
+        self
+    }
+
+    /// Adds a budget that all the agent's entities share.
+    pub fn agent_budget(mut self, budget: Budget) -> Self {
+        self.agent_budgets.push(budget);
+        self
+    }
+
+    /// Sets the price of the model with this [name](crate::Model::name).
+    pub fn price(mut self, model: impl Into<String>, price: Price) -> Self {
+        self.prices.0.insert(model.into(), price);
+        self
+    }
+
+    /// Sets the IANA zone, such as `"Europe/Berlin"`, whose midnight resets budgets. Default: UTC.
+    pub fn time_zone(mut self, name: &str) -> Self {
+        self.zone = self.mistake.keep(time_zone(name)).unwrap_or(TimeZone::UTC);
+        self
+    }
+
+    /// Records and counts actions without performing them.
+    pub fn dry_run(self) -> Self {
+        Self { dry_run: true, ..self }
+    }
+
+    /// Signs each wake's receipt with this key.
+    pub fn sign_with(self, key: SigningKey) -> Self {
+        Self { signing_key: Some(key), ..self }
+    }
+
+    /// Prunes wakes, actions and taken signals once they are this old. Default: never.
+    pub fn retain(mut self, age: impl IntoDuration) -> Self {
+        self.retention = self.mistake.keep(age.into_duration());
+        self
+    }
+
+    pub(crate) fn zone_of(&self, entity_zone: Option<&str>) -> TimeZone {
+        entity_zone.and_then(|name| time_zone(name).ok()).unwrap_or_else(|| self.zone.clone())
+    }
+
+    pub(crate) fn limits_money(&self) -> bool {
+        self.budgets.iter().chain(&self.agent_budgets).any(Budget::limits_money)
+    }
+
     pub(crate) fn check(&self) -> Result<(), Invalid> {
         self.mistake.check()?;
         self.limits.check()?;
+        self.prices.check()?;
+        self.budgets.iter().chain(&self.agent_budgets).try_for_each(|budget| budget.check(&self.prices))?;
+        Invalid::unless(
+            self.retention.is_none_or(|age| age >= 2 * REPEAT_WINDOW),
+            "retention",
+            "a day or longer",
+        )?;
         Invalid::unless(self.report_depth <= 50, "report_depth", "50 at most")?;
         goal::check_declared(self.goals.as_deref().unwrap_or_default())
     }

@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
@@ -30,5 +31,25 @@ impl AddAssign for Usage {
         self.input = self.input.saturating_add(other.input);
         self.output = self.output.saturating_add(other.output);
         self.cached = self.cached.saturating_add(other.cached);
+    }
+}
+
+/// Usage by model, and by whether budgets have been charged for it already.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Bills(BTreeMap<(String, bool), Usage>);
+
+impl Bills {
+    pub(crate) fn add(&mut self, model: &str, charged: bool, usage: Usage) {
+        *self.0.entry((model.into(), charged)).or_default() += usage;
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, bool, Usage)> {
+        self.0.iter().map(|((model, charged), usage)| (model.as_str(), *charged, *usage))
+    }
+
+    pub(crate) fn total(&self) -> Usage {
+        let mut total = Usage::default();
+        self.0.values().for_each(|usage| total += *usage);
+        total
     }
 }

@@ -8,11 +8,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::action::{ActionRecord, Brief};
+use super::budget::Budget;
 use super::clock::Timestamp;
 use super::goal::{self, Goal};
 use super::limits::Bounds;
+use super::receipt::Receipt;
 use super::signal::SignalRecord;
-use super::{Cadence, Id, Record, Usage};
+use super::{Bills, Cadence, Digest, Id, Record, Usage};
 
 /// Why an entity woke.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,8 +27,19 @@ pub enum Trigger {
     Signal,
     /// Someone asked for a wake.
     Call,
+    /// A person approved, denied, answered or resolved something.
+    Decision,
+    /// Someone asked to see what a wake would do. It performs no action, and only the ledger keeps it.
+    Preview,
     /// The user's own code used the envelope, with no agent. The schedule and the inbox are left alone.
     Direct,
+}
+
+impl Trigger {
+    /// Whether such a wake stands beside the entity's loop, and leaves it as it was.
+    pub(crate) fn is_aside(self) -> bool {
+        matches!(self, Self::Direct | Self::Preview)
+    }
 }
 
 impl std::fmt::Display for Trigger {
@@ -35,6 +48,8 @@ impl std::fmt::Display for Trigger {
             Self::Schedule => "on schedule",
             Self::Signal => "by a signal",
             Self::Call => "on request",
+            Self::Decision => "by a person's decision",
+            Self::Preview => "for a preview",
             Self::Direct => "to act directly",
         })
     }
@@ -67,6 +82,8 @@ pub enum Chooser {
     Backoff,
     /// A provider's `Retry-After`.
     RateLimit,
+    /// A budget that is spent.
+    Budget,
     /// A signal, or a call for a wake.
     Request,
 }
@@ -82,6 +99,7 @@ pub struct Lease {
     pub attempt: u32,
     pub(crate) serial: u64,
     pub(crate) fence: u64,
+    pub(crate) length: Duration,
 }
 
 /// What an entity remembers of its unfinished wake, so that a new attempt goes on with the same one.
@@ -105,6 +123,9 @@ pub(crate) struct Underway {
     /// How many actions it has run.
     pub(crate) ran: u32,
     pub(crate) ran_by_goal: BTreeMap<String, u32>,
+    pub(crate) ran_by_cap: BTreeMap<Digest, u32>,
+    /// Whether budgets have counted it.
+    pub(crate) counted: bool,
 }
 
 /// A wake that a worker has won, with everything that is known about its entity.
@@ -141,9 +162,12 @@ pub struct Claim {
     pub to_fold: usize,
     /// The actions of this wake's earlier attempts, and older ones that are still open.
     pub actions: Vec<ActionRecord>,
+    /// The actions that were denied, answered, resolved or left to expire since the agent last heard.
+    pub news: Vec<ActionRecord>,
+    pub(crate) budgets: Vec<Budget>,
     pub(crate) bounds: Bounds,
     /// Set if the wake must not run again, and only needs closing.
-    pub(crate) abandoned: Option<Outcome>,
+    pub(crate) abandoned: Option<Conclusion>,
 }
 
 /// How a wake ended.
@@ -185,6 +209,8 @@ pub enum Cause {
     Account,
     /// The model could not be reached.
     Outage,
+    /// A budget had no room for a model call.
+    Budget,
 }
 
 impl Cause {
@@ -212,18 +238,35 @@ pub struct Conclusion {
     pub goals: Vec<goal::Change>,
     /// The new summary, which takes in the wakes that were due to be folded.
     pub summary: Option<String>,
-    /// The tokens used.
-    pub usage: Usage,
+
     /// What went wrong without failing the wake.
     pub warnings: Vec<String>,
     /// What the agent was told, did and said.
     pub detail: Arc<Detail>,
+    /// Who asks for `retry_after`.
+    pub(crate) held_by: Chooser,
+    pub(crate) bills: Bills,
+    /// The numbers of the news that the wake was told.
+    pub(crate) told: Vec<u64>,
+    /// Whether approved actions are left that only this wake's caps kept from running.
+    pub(crate) grants_left: bool,
 }
 
 impl Conclusion {
     /// A successful wake with this ledger entry.
     pub fn succeeded(entry: impl Into<String>) -> Self {
         Self { entry: entry.into(), ..Outcome::Succeeded.into() }
+    }
+
+    /// Adds tokens that were used on the model with this name, for the ledger and for budgets.
+    pub fn usage(mut self, model: &str, usage: Usage) -> Self {
+        self.bills.add(model, false, usage);
+        self
+    }
+
+    /// A wake that can't be had now. Whatever asked for it is heard again after `wait`.
+    pub(crate) fn postponed(reason: impl ToString, wait: Duration, held_by: Chooser) -> Self {
+        Self { retry_after: Some(wait), held_by, ..Outcome::Skipped { reason: reason.to_string() }.into() }
     }
 
     /// Proposes the wait until the next wake.
@@ -242,7 +285,10 @@ impl From<Outcome> for Conclusion {
             retry_after: None,
             goals: Vec::new(),
             summary: None,
-            usage: Usage::default(),
+            held_by: Chooser::RateLimit,
+            bills: Bills::default(),
+            told: Vec::new(),
+            grants_left: false,
             warnings: Vec::new(),
             detail: Arc::default(),
         }
@@ -283,6 +329,8 @@ pub struct WakeRecord {
     pub goals: Vec<String>,
     /// The tokens that it used, reflection included.
     pub usage: Usage,
+    /// What they cost, at the agent's prices.
+    pub cost: f64,
     /// What went wrong without failing it.
     pub warnings: Vec<String>,
     /// The wake that was to follow. `None` if the entity was stopped.
@@ -290,11 +338,14 @@ pub struct WakeRecord {
     /// The long parts, which listings leave out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub detail: Option<Arc<Detail>>,
+    /// Its link in the hash chain, which listings leave out too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub receipt: Option<Arc<Receipt>>,
 }
 
 impl WakeRecord {
     pub(crate) fn without_detail(&self) -> Self {
-        Self { detail: None, ..self.clone() }
+        Self { detail: None, receipt: None, ..self.clone() }
     }
 }
 
@@ -316,6 +367,9 @@ pub struct Detail {
     pub moves: Vec<Move>,
     /// What it said at the end.
     pub output: String,
+    /// In a preview, the goals that it would have changed, as it would have left them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub goals: Vec<Goal>,
 }
 
 /// One thing that an agent did during its run.

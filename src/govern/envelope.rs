@@ -3,18 +3,20 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use futures_util::FutureExt as _;
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tracing::Instrument as _;
 
 use super::shield::message;
 use super::{Error, Failure, NotDone};
-use crate::domain::action::{Action, ActionRecord, Denial, MAX_ARGUMENTS, MAX_REASON, Status};
-use crate::domain::clock::{Moment, human};
+use crate::domain::action::{
+    Action, ActionRecord, Counter, Denial, Effect, MAX_ARGUMENTS, MAX_REASON, Status,
+};
+use crate::domain::budget::Budget;
+use crate::domain::clock::{Clock, Moment, human};
 use crate::domain::event::Kind;
-use crate::domain::limits::Bounds;
-use crate::domain::step::{BeginIfFree, ClaimActionIfHeld, Settle, Verdict};
+use crate::domain::step::{ClaimActionIfHeld, Claimed, Settle};
 use crate::domain::text::{cut, cut_json, describe};
-use crate::domain::wake::{Claim, Conclusion, Lease};
+use crate::domain::wake::{Claim, Conclusion, Lease, Trigger};
 use crate::domain::{self, BoxError, Digest, Id};
 use crate::store::Scope;
 
@@ -27,16 +29,16 @@ const MAX_DENIALS_KEPT: usize = 20;
 /// [`governed`](crate::governed) tool. Code with no agent uses [`Envelope::around`].
 #[derive(Clone, Debug)]
 pub struct Envelope {
-    shared: Arc<Shared>,
+    pub(super) shared: Arc<Shared>,
     /// The goal that actions serve unless they say otherwise.
     goal: Option<Arc<str>>,
 }
 
 #[derive(Debug)]
-struct Shared {
-    scope: Scope,
-    lease: Lease,
-    bounds: Bounds,
+pub(super) struct Shared {
+    pub(super) scope: Scope,
+    pub(super) lease: Lease,
+    pub(super) budgets: Vec<Budget>,
     data: Arc<Value>,
     /// A copy of this wake's audit trail, for reflection.
     trail: Mutex<Vec<ActionRecord>>,
@@ -57,7 +59,7 @@ impl Envelope {
         let shared = Shared {
             scope: scope.clone(),
             lease: claim.lease.clone(),
-            bounds: claim.bounds,
+            budgets: claim.budgets.clone(),
             data: claim.data.clone(),
             trail: Mutex::new(earlier.cloned().collect()),
         };
@@ -67,7 +69,8 @@ impl Envelope {
     /// Runs `work` as one wake of `entity`, with no agent and no scheduler. The entity is created if need be.
     ///
     /// If the process dies, the first call after the lease has run out goes on with the same wake, and its
-    /// actions return their stored results. While another wake is underway, this fails with
+    /// actions return their stored results. If the entity's own loop falls due first, it closes the wake,
+    /// and they are held back as repeats. While another wake is underway, this fails with
     /// [`Busy`](domain::Error::Busy).
     pub async fn around<T, F>(
         scope: &Scope,
@@ -77,12 +80,7 @@ impl Envelope {
     where
         F: Future<Output = Result<T, BoxError>>,
     {
-        let entity = Id::new(entity)?;
-        let mut claim = scope.apply(&entity, BeginIfFree { direct: true }).await?;
-        if let Some(outcome) = claim.abandoned.clone() {
-            scope.see_through(claim, |_| async { outcome.into() }).await?;
-            claim = scope.apply(&entity, BeginIfFree { direct: true }).await?;
-        }
+        let claim = scope.begin(entity, Some(Trigger::Direct)).await?;
         let (envelope, mut result) = (Self::new(scope, &claim), None);
         let conclude = |_| async {
             match result.insert(work(envelope).await) {
@@ -131,17 +129,36 @@ impl Envelope {
         let Shared { scope, lease, .. } = &*self.shared;
         action.goal = action.goal.or_else(|| self.goal.as_deref().map(Into::into));
         let claimed = scope.apply(&lease.entity, ClaimActionIfHeld::new(lease.clone(), action)).await;
-        let (record, verdict) = claimed.map_err(|error| self.unrecorded(error))?;
-        let result = match verdict {
-            Verdict::Run => {
+        let claimed = claimed.map_err(|error| self.unrecorded(error))?;
+        let Claimed { record, earlier, counters } = claimed.ok_or(Error::Denied(Denial::Flooding))?;
+        let result = match (&record.status, earlier.as_ref().map(|earlier| (earlier.effect(), earlier))) {
+            (Status::Running, _) => {
                 let span = tracing::info_span!("action", kind = record.kind, number = record.number);
-                return self.run(record, effect).instrument(span).await;
+                return self.run(record, counters, effect).instrument(span).await;
             }
-            Verdict::Replay(result) => Ok(Arc::unwrap_or_clone(result)),
-            Verdict::Deny(denial) => Err(Error::Denied(denial)),
+            (Status::Pending | Status::Asked, _) => Err(Error::Pending(record.id())),
+            (Status::Denied(Denial::AlreadyAsked { .. }), Some((_, request))) => {
+                Err(Error::Pending(request.id()))
+            }
+            (Status::Denied(denial), _) => Err(Error::Denied(denial.clone())),
+            (Status::Replayed(_), Some((Effect::Done(result), _))) => Ok(Value::clone(result)),
+            (Status::Replayed(_), Some((Effect::Answered(answer), _))) => Ok(answer.into()),
+            _ => Ok(
+                json!({"status": "dry_run", "note": "Recorded, but not performed. Go on as if it had been."}),
+            ),
         };
         self.note(record);
         result
+    }
+
+    /// Puts a question to a person, and returns at once with [`Error::Pending`]. The entity wakes when it
+    /// is answered, and asking the same again in the next 12 hours returns the answer.
+    pub async fn ask(&self, question: &str) -> Result<Value, Error> {
+        self.perform(Action::question(question), |_| async { Ok(()) }).await
+    }
+
+    pub(crate) fn clock(&self) -> &dyn Clock {
+        self.shared.scope.clock()
     }
 
     fn unrecorded(&self, error: domain::Error) -> Error {
@@ -152,22 +169,27 @@ impl Envelope {
         })
     }
 
-    async fn run<T, F>(&self, record: ActionRecord, effect: impl FnOnce(Permit) -> F) -> Result<Value, Error>
+    async fn run<T, F>(
+        &self,
+        record: ActionRecord,
+        counters: Vec<Counter>,
+        effect: impl FnOnce(Permit) -> F,
+    ) -> Result<Value, Error>
     where
         T: Serialize,
         F: Future<Output = Result<T, BoxError>>,
     {
-        let Shared { scope, lease, bounds, .. } = &*self.shared;
+        let Shared { scope, lease, .. } = &*self.shared;
         let result = self.have_effect(&record, effect).await;
         let status = match &result {
             Ok(result) => Status::Done(cut_json(result, MAX_ARGUMENTS).into()),
             Err(Error::NotDone(why)) => Status::NotDone(why.clone()),
             Err(Error::Unknown(why)) => Status::Unknown(why.clone()),
-            Err(Error::Denied(denial)) => Status::NotDone(denial.to_string()),
+            Err(other) => Status::Unknown(other.to_string()),
         };
-        let settle = Settle { lease: lease.clone(), number: record.number, status: status.clone() };
+        let settle = Settle { lease: lease.clone(), number: record.number, status: status.clone(), counters };
         // The effect is over either way. If this is never stored, the trail errs towards "unknown".
-        let settled = scope.insist(lease, settle, bounds.lease).await.unwrap_or_else(|error| {
+        let settled = scope.insist(lease, settle, lease.length).await.unwrap_or_else(|error| {
             scope.trouble(
                 Some(lease),
                 format_args!("the outcome of action {} was not stored: {error}", record.number),
@@ -193,7 +215,7 @@ impl Envelope {
         T: Serialize,
         F: Future<Output = Result<T, BoxError>>,
     {
-        let clock = self.shared.scope.clock();
+        let clock = self.clock();
         let out_of_time = clock.sleep_until(record.deadline);
         // Others take the deadline to mean that the effect is over, so a worker that froze must not start it.
         if clock.now() >= record.deadline {
@@ -223,7 +245,7 @@ impl Envelope {
         let Shared { scope, lease, trail, .. } = &*self.shared;
         scope.emit_in(lease, || Kind::Acted(record.clone().into()));
         let mut trail = trail.lock().unwrap_or_else(PoisonError::into_inner);
-        if record.ran() || trail.iter().filter(|kept| !kept.ran()).count() < MAX_DENIALS_KEPT {
+        if record.went_ahead() || trail.iter().filter(|kept| !kept.went_ahead()).count() < MAX_DENIALS_KEPT {
             trail.push(record);
         }
     }

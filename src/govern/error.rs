@@ -1,4 +1,7 @@
-use crate::domain::action::Denial;
+use serde_json::{Value, json};
+
+use crate::domain::BoxError;
+use crate::domain::action::{ActionId, Denial};
 
 /// Why an action gave no result. Each message tells a model what to do next.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -13,6 +16,21 @@ pub enum Error {
     /// It ran, and may have had its effect.
     #[error("Outcome unknown: {0}. It may have happened, so do not try it again or in other words.")]
     Unknown(String),
+    /// It waits for a person, under this id. Nothing is wrong: go on, and a later wake hears the decision.
+    #[error(
+        "Pending: a person has been asked. Do not ask again; go on with other work, and a later wake will tell."
+    )]
+    Pending(ActionId),
+}
+
+impl Error {
+    /// To a model, a pending call is a result and not a failure.
+    pub(crate) fn unless_pending(result: Result<Value, Self>) -> Result<Value, BoxError> {
+        match result {
+            Err(pending @ Self::Pending(_)) => Ok(json!({"status": "pending", "note": pending.to_string()})),
+            result => Ok(result?),
+        }
+    }
 }
 
 /// The error with which an effect says that nothing happened, which releases its key.

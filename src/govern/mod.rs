@@ -3,6 +3,7 @@
 mod envelope;
 mod error;
 mod shield;
+mod spend;
 
 pub use envelope::{Envelope, Permit};
 pub use error::{Error, NotDone};

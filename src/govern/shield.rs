@@ -9,7 +9,7 @@ use tracing::Instrument as _;
 use crate::domain::BoxError;
 use crate::domain::clock::{Clock, human};
 use crate::domain::text::describe;
-use crate::domain::wake::{Cause, Conclusion, Outcome};
+use crate::domain::wake::{Cause, Chooser, Conclusion, Outcome};
 use crate::model;
 
 #[derive(Debug)]
@@ -26,7 +26,8 @@ impl Failure {
         let (cause, retry_after) = match causes.find_map(|cause| cause.downcast_ref()) {
             Some(model::Error::RateLimited { retry_after, .. }) => (Cause::RateLimited, *retry_after),
             Some(model::Error::Account(_)) => (Cause::Account, None),
-            Some(model::Error::Transient(_)) => (Cause::Outage, None),
+            Some(model::Error::Transient(_) | model::Error::Unfinished(_)) => (Cause::Outage, None),
+            Some(model::Error::OverBudget { resets_in, .. }) => (Cause::Budget, Some(*resets_in)),
             Some(model::Error::BadRequest(_)) | None => (Cause::Error, None),
         };
         Self { cause, error: describe(error), retry_after }
@@ -35,11 +36,22 @@ impl Failure {
     fn new(cause: Cause, error: String) -> Self {
         Self { cause, error, retry_after: None }
     }
+
+    /// Makes the next wake wait for as long as this failure asks, unless it waits longer already.
+    pub(crate) fn delay(&self, conclusion: &mut Conclusion) {
+        if self.retry_after > conclusion.retry_after {
+            conclusion.retry_after = self.retry_after;
+            conclusion.held_by =
+                if self.cause == Cause::Budget { Chooser::Budget } else { Chooser::RateLimit };
+        }
+    }
 }
 
 impl From<Failure> for Conclusion {
-    fn from(Failure { cause, error, retry_after }: Failure) -> Self {
-        Self { retry_after, ..Outcome::Failed { cause, error }.into() }
+    fn from(failure: Failure) -> Self {
+        let mut conclusion = Outcome::Failed { cause: failure.cause, error: failure.error.clone() }.into();
+        failure.delay(&mut conclusion);
+        conclusion
     }
 }
 

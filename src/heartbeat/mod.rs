@@ -1,5 +1,6 @@
 //! One wake, from the gate to the commit.
 
+mod chores;
 mod plan;
 
 use std::fmt;
@@ -7,24 +8,27 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 
+pub use chores::Reconciled;
 pub use plan::{ModelPlanner, Plan, PlanAct, Planner};
 
-use crate::agent::{Agent, Wake};
+use self::chores::Chores;
+use crate::agent::{Agent, Transcript, Wake};
+use crate::domain::action::ActionRecord;
 use crate::domain::goal::Change;
-use crate::domain::step::BeginIfFree;
 use crate::domain::text::{cut, quote};
-use crate::domain::wake::{Cause, Claim, Conclusion, Detail, Outcome, WakeRecord};
-use crate::domain::{BoxError, Error, Id};
-use crate::govern::{Failure, shield};
+use crate::domain::wake::{Cause, Claim, Conclusion, Detail, Outcome, Trigger, WakeRecord};
+use crate::domain::{BoxError, Error};
+use crate::govern::{Envelope, Failure, shield};
 use crate::reflect::{ByRules, Reflect, Reflection};
 use crate::store::Scope;
+use crate::tool::{Context, Governed};
 
 /// A report always fits. Only an input of the user's own can be cut, and only in the ledger.
 const MAX_INPUT_KEPT: usize = 256_000;
 
 type Hook<T> = Arc<dyn Fn(Wake) -> BoxFuture<'static, Result<T, BoxError>> + Send + Sync>;
 
-/// What happens in a wake: the gate, the report, the agent's run and reflection.
+/// What happens in a wake: approved actions, the gate, the report, the agent's run and reflection.
 ///
 /// A [`Scheduler`](crate::schedule::Scheduler) runs it whenever an entity is due. On its own,
 /// [`beat`](Heartbeat::beat) runs it when you say.
@@ -34,12 +38,14 @@ pub struct Heartbeat {
     reflection: Arc<dyn Reflect>,
     gate: Option<Hook<bool>>,
     input: Option<Hook<String>>,
+    chores: Chores,
 }
 
 impl Heartbeat {
     /// A heartbeat that runs this agent at every wake, and reflects by rules.
     pub fn new(agent: impl Agent) -> Self {
-        Self { agent: Arc::new(agent), reflection: Arc::new(ByRules), gate: None, input: None }
+        let chores = Chores { tools: agent.governed_tools(), checks: Vec::new() };
+        Self { agent: Arc::new(agent), reflection: Arc::new(ByRules), gate: None, input: None, chores }
     }
 
     /// Replaces reflection.
@@ -64,49 +70,96 @@ impl Heartbeat {
         Self { input: Some(Arc::new(move |wake| Box::pin(input(wake)))), ..self }
     }
 
+    /// Names a tool of the agent's, so that a wake can run its approved calls before the agent's turn.
+    pub fn tool(mut self, tool: &Governed) -> Self {
+        self.chores.tools.push(tool.clone());
+        self
+    }
+
+    /// Has each wake first ask `check` about the actions of this type whose outcome is unknown. It waits
+    /// for an action's timeout to pass, since the effect may land until then.
+    pub fn reconcile<F>(
+        mut self,
+        kind: &str,
+        check: impl Fn(ActionRecord, Context) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<Reconciled, BoxError>> + Send + 'static,
+    {
+        self.chores
+            .checks
+            .push((kind.into(), Arc::new(move |action, context| Box::pin(check(action, context)))));
+        self
+    }
+
+    pub(crate) fn model_name(&self) -> Option<&str> {
+        self.reflection.model_name()
+    }
+
     /// Runs one wake of `entity` now, due or not. The entity is created if need be, and is not started.
     ///
     /// It goes on with an interrupted wake if there is one, and fails with [`Error::Busy`] while another
     /// worker holds the lease.
     pub async fn beat(&self, scope: &Scope, entity: &str) -> Result<WakeRecord, Error> {
-        let claim = scope.apply(&Id::new(entity)?, BeginIfFree { direct: false }).await?;
-        scope.see_through(claim, |claim| self.conclude(scope, claim)).await
+        scope.see_through(scope.begin(entity, None).await?, |claim| self.conclude(scope, claim)).await
     }
 
-    pub(crate) async fn conclude(&self, scope: &Scope, claim: Claim) -> Conclusion {
-        let mut wake = Wake::new(scope, claim);
+    /// Runs a wake now to see what it would do, and returns its record with its detail.
+    ///
+    /// No action is performed, and no goal, signal or schedule changes. Model calls are real, and are
+    /// charged. Fails with [`Error::Busy`] while another wake is underway.
+    pub async fn preview(&self, scope: &Scope, entity: &str) -> Result<WakeRecord, Error> {
+        let claim = scope.begin(entity, Some(Trigger::Preview)).await?;
+        let record = scope.see_through(claim, |claim| self.conclude(scope, claim)).await?;
+        Ok(scope.wake_record(entity, record.number).await?.unwrap_or(record))
+    }
+
+    pub(crate) async fn conclude(&self, scope: &Scope, mut claim: Claim) -> Conclusion {
+        let envelope = Envelope::new(scope, &claim);
+        let chores = match claim.trigger {
+            Trigger::Preview => chores::Done::default(),
+            _ => self.chores.run(scope, &mut claim, &envelope).await,
+        };
+        let mut wake = Wake::new(scope, claim, envelope);
         let mut conclusion = match self.run(scope, &mut wake).await {
-            Ok(true) => self.reflect(scope, &wake).await,
-            Ok(false) => Outcome::Skipped { reason: "should_wake said no".into() }.into(),
-            Err(failure) => failure.into(),
+            Ok(()) => self.reflect(scope, &wake).await,
+            Err(cut_short) => cut_short,
         };
 
         let log = std::mem::take(&mut *wake.log());
         if let Some(seen) = log.model_error.map(|error| Failure::of(&error)) {
-            conclusion.retry_after = conclusion.retry_after.max(seen.retry_after);
+            seen.delay(&mut conclusion);
             if let Outcome::Failed { cause: cause @ Cause::Error, .. } = &mut conclusion.outcome {
                 *cause = seen.cause;
             }
         }
         let told = if matches!(conclusion.outcome, Outcome::Skipped { .. }) { "" } else { wake.input() };
-        let (moves, output) = (log.transcript.moves, log.transcript.output);
+        let Transcript { moves, output, bills, .. } = log.transcript;
         Conclusion {
             goals: [log.goals, conclusion.goals].concat(),
-            usage: log.transcript.usage,
-            warnings: log.warnings,
-            detail: Arc::new(Detail { input: cut(told, MAX_INPUT_KEPT).into(), moves, output }),
+            warnings: [chores.warnings, log.warnings].concat(),
+            detail: Arc::new(Detail {
+                input: cut(told, MAX_INPUT_KEPT).into(),
+                moves,
+                output,
+                goals: Vec::new(),
+            }),
+            bills,
+            told: wake.news().iter().map(|action| action.number).collect(),
+            grants_left: chores.grants_left,
             ..conclusion
         }
     }
 
-    /// Returns whether the agent had its turn.
-    async fn run(&self, scope: &Scope, wake: &mut Wake) -> Result<bool, Failure> {
+    /// Gives the agent its turn. If it does not have one, or fails, the error is what to commit.
+    async fn run(&self, scope: &Scope, wake: &mut Wake) -> Result<(), Conclusion> {
         let (clock, timeout) = (scope.clock(), wake.claim().bounds.timeout);
         if let Some(gate) = &self.gate
             && !shield("should_wake", clock, timeout, call(gate.clone(), wake.clone())).await?
         {
-            return Ok(false);
+            return Err(Outcome::Skipped { reason: "should_wake said no".into() }.into());
         }
+        wake.envelope().admit().await?;
         if let Some(input) = &self.input {
             *wake = wake.with_input(
                 shield("the input hook", clock, timeout, call(input.clone(), wake.clone())).await?,
@@ -114,29 +167,32 @@ impl Heartbeat {
         }
         let (agent, its_wake) = (self.agent.clone(), wake.clone());
         wake.absorb(&shield("the agent", clock, timeout, async move { agent.run(its_wake).await }).await?);
-        Ok(true)
+        Ok(())
     }
 
     async fn reflect(&self, scope: &Scope, wake: &Wake) -> Conclusion {
         let (claim, transcript) = (wake.claim(), wake.log().transcript.clone());
         let (step, its_wake) = (self.reflection.clone(), wake.clone());
         let reflecting = async move { step.reflect(its_wake, transcript).await };
-        let (reflection, retry_after) =
+        let (reflection, failure) =
             match shield("reflection", scope.clock(), claim.bounds.timeout, reflecting).await {
                 Ok(reflection) => (reflection, None),
-                Err(Failure { error, retry_after, .. }) => {
-                    let warning = format!("reflection failed, so the agent's output is the entry: {error}");
+                Err(failure) => {
+                    let warning =
+                        format!("reflection failed, so the agent's output is the entry: {}", failure.error);
                     scope.trouble(Some(&claim.lease), &warning);
                     wake.warn(warning);
                     let transcript = wake.log().transcript.clone();
-                    (ByRules::facts(wake, &transcript), retry_after)
+                    (ByRules::facts(wake, &transcript), Some(failure))
                 }
             };
 
         let Reflection { entry, changed, mut goals, pace, summary } = reflection;
         goals.iter_mut().for_each(|change| spare_notes(wake, change));
         let summary = (claim.to_fold > 0).then(|| summary.unwrap_or_else(|| ByRules::summary(claim)));
-        Conclusion { changed, goals, pace, summary, retry_after, ..Conclusion::succeeded(entry) }
+        let mut conclusion = Conclusion { changed, goals, pace, summary, ..Conclusion::succeeded(entry) };
+        failure.inspect(|failure| failure.delay(&mut conclusion));
+        conclusion
     }
 }
 

@@ -12,6 +12,7 @@ use crate::domain::goal::{Change, Goal, MAX_OBJECTIVE, Status};
 use crate::domain::text::quote;
 use crate::model::{Model, Request};
 use crate::reflect::reply::{self, Parts};
+use crate::tool::Governed;
 
 /// Decides which goals deserve work in this wake. An async closure that takes a [`Wake`] is one.
 #[async_trait]
@@ -78,6 +79,10 @@ impl<P: Planner, E: Agent> PlanAct<P, E> {
 
 #[async_trait]
 impl<P: Planner, E: Agent> Agent for PlanAct<P, E> {
+    fn governed_tools(&self) -> Vec<Governed> {
+        self.executor.governed_tools()
+    }
+
     async fn run(&self, wake: Wake) -> Result<Transcript, BoxError> {
         let Plan { changes, selected } = self.planner.plan(wake.clone()).await?;
         changes.into_iter().for_each(|change| wake.propose(change));

@@ -16,9 +16,20 @@ pub enum Error {
     /// A bad key or an empty account. An operator must act.
     #[error("the model's provider refused the account (check the API key and billing): {0}")]
     Account(String),
-    /// An outage, a timeout or a broken connection. The same call may work later.
+    /// An outage, in which nothing was generated. The same call may work later.
     #[error("the model is unavailable: {0}")]
     Transient(String),
+    /// Transient too, but it may have been billed: a timeout, or a reply that broke off.
+    #[error("the model's reply did not arrive whole: {0}")]
+    Unfinished(String),
+    /// A budget has no room for the call, which was not made.
+    #[error("the model was not called: {message}")]
+    OverBudget {
+        /// How long it is until the budget resets.
+        resets_in: Duration,
+        /// Which budget, and what the call needed.
+        message: String,
+    },
     /// The request or the model's settings are at fault. The same call will fail again.
     #[error("the model request is not valid: {0}")]
     BadRequest(String),

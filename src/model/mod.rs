@@ -42,6 +42,7 @@ pub use provider::{Provider, from_env, from_vars};
 /// - A call never sleeps out a long rate limit. It returns [`Error::RateLimited`], and the scheduler
 ///   moves the next wake.
 /// - A reply that hit the token limit says [`Finish::Length`], whatever else it holds.
+/// - A failure that may have been billed is [`Error::Unfinished`], which budgets charge in full.
 /// - No error holds a credential, because errors are written to the ledger.
 #[async_trait]
 pub trait Model: Send + Sync + 'static {

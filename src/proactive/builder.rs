@@ -2,16 +2,20 @@ use std::sync::Arc;
 
 use super::Handle;
 use crate::agent::{Agent, Wake};
+use crate::domain::action::ActionRecord;
+use crate::domain::budget::{Budget, Price};
 use crate::domain::clock::IntoDuration;
 use crate::domain::event::Event;
 use crate::domain::goal::Goal;
 use crate::domain::observer::{Console, Observer};
+use crate::domain::receipt::SigningKey;
 use crate::domain::{BoxError, Error, Invalid, Limits, Policy};
-use crate::heartbeat::Heartbeat;
+use crate::heartbeat::{Heartbeat, Reconciled};
 use crate::model::Model;
 use crate::reflect::{ByModel, Reflect};
 use crate::schedule::Scheduler;
 use crate::store::{Scope, Store};
+use crate::tool::{Context, Governed};
 
 /// Makes an agent proactive. The name keeps it apart from other agents in the same store.
 ///
@@ -90,6 +94,58 @@ impl Builder {
         Self { policy: self.policy.rolling_summary(), ..self }
     }
 
+    /// Adds a budget that each entity has for itself, unless its profile sets others.
+    pub fn budget(self, budget: Budget) -> Self {
+        Self { policy: self.policy.budget(budget), ..self }
+    }
+
+    /// Adds a budget that all the agent's entities share.
+    pub fn agent_budget(self, budget: Budget) -> Self {
+        Self { policy: self.policy.agent_budget(budget), ..self }
+    }
+
+    /// Sets the price of the model with this [name](Model::name). A money budget needs one for each model.
+    pub fn price(self, model: impl Into<String>, price: Price) -> Self {
+        Self { policy: self.policy.price(model, price), ..self }
+    }
+
+    /// Sets the IANA zone, such as `"Europe/Berlin"`, whose midnight resets budgets. Default: UTC.
+    pub fn time_zone(self, name: &str) -> Self {
+        Self { policy: self.policy.time_zone(name), ..self }
+    }
+
+    /// Records and counts actions without performing them.
+    pub fn dry_run(self) -> Self {
+        Self { policy: self.policy.dry_run(), ..self }
+    }
+
+    /// Signs each wake's receipt with this key.
+    pub fn sign_with(self, key: SigningKey) -> Self {
+        Self { policy: self.policy.sign_with(key), ..self }
+    }
+
+    /// Prunes wakes, actions and taken signals once they are this old, a day at least. Default: never.
+    pub fn retain(self, age: impl IntoDuration) -> Self {
+        Self { policy: self.policy.retain(age), ..self }
+    }
+
+    /// Names a tool of the agent's, so that a wake can run its approved calls before the agent's turn.
+    pub fn tool(self, tool: &Governed) -> Self {
+        Self { heartbeat: self.heartbeat.tool(tool), ..self }
+    }
+
+    /// Finds out what became of unknown actions of this type. See [`Heartbeat::reconcile`].
+    pub fn reconcile<F>(
+        self,
+        kind: &str,
+        check: impl Fn(ActionRecord, Context) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<Reconciled, BoxError>> + Send + 'static,
+    {
+        Self { heartbeat: self.heartbeat.reconcile(kind, check), ..self }
+    }
+
     /// Reflects on this model. Without one, reflection is [by rules](crate::reflect::ByRules).
     pub fn reflect_with(self, model: impl Model) -> Self {
         self.reflection(ByModel::new(model))
@@ -152,6 +208,9 @@ impl Builder {
     pub async fn build(mut self) -> Result<Handle, Error> {
         Scope::check(&self.name, &self.policy)?;
         Invalid::unless(self.concurrency != Some(0), "concurrency", "at least 1")?;
+        if let Some(model) = self.heartbeat.model_name().filter(|_| self.policy.limits_money()) {
+            self.policy.prices.require(model)?;
+        }
         if !self.control_only {
             // A worker that declares no goal means it, and archives those that were declared before.
             self.policy.goals.get_or_insert_default();
@@ -161,14 +220,14 @@ impl Builder {
             None => default_store().await?,
         };
         let scope = Scope::new(&self.name, store, self.policy)?;
-        let mut scheduler = Scheduler::with_heartbeat(&scope, self.heartbeat);
+        let mut scheduler = Scheduler::with_heartbeat(&scope, self.heartbeat.clone());
         if let Some(wakes) = self.concurrency {
             scheduler = scheduler.concurrency(wakes);
         }
         if !self.quiet {
             self.observers.push(Box::new(Console));
         }
-        Ok(Handle::new(scope, (!self.control_only).then_some(scheduler), self.observers))
+        Ok(Handle::new(scope, self.heartbeat, (!self.control_only).then_some(scheduler), self.observers))
     }
 }
 

@@ -5,12 +5,12 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use tokio::sync::oneshot;
 
-use crate::domain::Error;
-use crate::domain::entity::Profile;
-use crate::domain::event::Kind;
 use crate::domain::goal::Goal;
 use crate::domain::observer::{self, Observer};
 use crate::domain::signal::{Signal, Ticket};
+use crate::domain::wake::WakeRecord;
+use crate::domain::{Error, Profile};
+use crate::heartbeat::Heartbeat;
 use crate::schedule::{Scheduler, Worker};
 use crate::store::Scope;
 
@@ -21,12 +21,13 @@ const FLUSH: Duration = Duration::from_secs(1);
 
 /// A proactive agent: a [`Scope`], all of whose methods it has, and the worker that runs its wakes.
 ///
-/// The methods listed here also set this process working, unless it is
+/// `resume`, and the methods that start or wake an entity, set this process working, unless it is
 /// [control-only](super::Builder::control_only). It then runs every entity of the agent that is in the
 /// store, until [`shutdown`](Handle::shutdown). Cloning is cheap, and dropping stops nothing.
 #[derive(Clone, Debug)]
 pub struct Handle {
     scope: Scope,
+    heartbeat: Arc<Heartbeat>,
     state: Arc<Mutex<State>>,
 }
 
@@ -40,11 +41,17 @@ struct State {
 }
 
 impl Handle {
-    pub(super) fn new(scope: Scope, scheduler: Option<Scheduler>, observers: Vec<Box<dyn Observer>>) -> Self {
+    pub(super) fn new(
+        scope: Scope,
+        heartbeat: Heartbeat,
+        scheduler: Option<Scheduler>,
+        observers: Vec<Box<dyn Observer>>,
+    ) -> Self {
         let observers =
             observers.into_iter().map(|observer| observer::attach(observer, scope.events())).collect();
         Self {
             scope,
+            heartbeat: heartbeat.into(),
             state: Arc::new(Mutex::new(State { scheduler, worker: None, observers, shut_down: false })),
         }
     }
@@ -84,6 +91,11 @@ impl Handle {
         self.working(self.scope.add_goal_and_wake(entity, goal)).await
     }
 
+    /// Runs a wake in this process to see what it would do, and changes nothing. See [`Heartbeat::preview`].
+    pub async fn preview(&self, entity: &str) -> Result<WakeRecord, Error> {
+        self.heartbeat.preview(&self.scope, entity).await
+    }
+
     /// [`shutdown_within`](Handle::shutdown_within) 25 seconds.
     pub async fn shutdown(&self) {
         self.shutdown_within(GRACE).await;
@@ -100,7 +112,7 @@ impl Handle {
         if let Some(worker) = worker {
             worker.shutdown(grace).await;
         }
-        self.emit(None, None, || Kind::ShutDown);
+        self.scope.shut_down();
         _ = tokio::time::timeout(FLUSH, join_all(observers)).await;
     }
 

@@ -122,6 +122,10 @@ fn schema(with_summary: bool) -> Value {
 
 #[async_trait]
 impl Reflect for ByModel {
+    fn model_name(&self) -> Option<&str> {
+        Some(self.model.name())
+    }
+
     async fn reflect(&self, wake: Wake, transcript: Transcript) -> Result<Reflection, BoxError> {
         static SCHEMAS: LazyLock<[Value; 2]> = LazyLock::new(|| [false, true].map(schema));
 

@@ -17,14 +17,13 @@ pub struct ByRules;
 impl ByRules {
     /// What can be said of any run, without an opinion on the pace.
     pub(crate) fn facts(wake: &Wake, transcript: &Transcript) -> Reflection {
-        let busy =
-            || wake.signals().len() > 0 || wake.actions().iter().any(|action| action.holds().is_some());
+        let busy = || wake.signals().len() > 0 || wake.actions().iter().any(|action| action.acted());
         Reflection::new(&transcript.output, transcript.changed.unwrap_or_else(busy))
     }
 
-    /// The old summary and a line for each folded wake that found or did something, oldest dropped first.
+    /// The old summary and a line for each folded wake that found or did something, cut from the start.
     pub(crate) fn summary(claim: &Claim) -> String {
-        const CUT: &str = "[cut: older wakes]";
+        const CUT: &str = "[cut: older wakes] ";
         let notable =
             claim.recent[..claim.to_fold].iter().filter(|wake| wake.acted || wake.changed == Some(true));
         let added = notable.map(|wake| {
@@ -35,13 +34,11 @@ impl ByRules {
                 one_line(&wake.entry, 200)
             )
         });
-        let lines: Vec<_> = claim.summary.lines().map(String::from).chain(added).collect();
-        let mut size = CUT.len();
-        let too_old = lines.iter().rposition(|line| {
-            size += line.len() + 1;
-            size > MAX_SUMMARY
-        });
-        too_old.map_or_else(|| lines.join("\n"), |at| format!("{CUT}\n{}", lines[at + 1..].join("\n")))
+        let whole = Vec::from_iter(claim.summary.lines().map(String::from).chain(added)).join("\n");
+        match whole.len().checked_sub(MAX_SUMMARY) {
+            Some(over @ 1..) => format!("{CUT}{}", &whole[whole.ceil_char_boundary(over + CUT.len())..]),
+            _ => whole,
+        }
     }
 }
 

@@ -28,6 +28,11 @@ use crate::domain::goal;
 pub trait Reflect: Send + Sync + 'static {
     /// Reflects on one run.
     async fn reflect(&self, wake: Wake, transcript: Transcript) -> Result<Reflection, BoxError>;
+
+    /// The name of the model that it calls, so that a missing price is found when the agent is built.
+    fn model_name(&self) -> Option<&str> {
+        None
+    }
 }
 
 #[async_trait]

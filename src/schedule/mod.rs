@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use self::sweeper::Sweeper;
 use crate::domain::BoxError;
 use crate::domain::wake::{Claim, Conclusion};
-use crate::govern::shield;
+use crate::govern::{Envelope, shield};
 use crate::heartbeat::Heartbeat;
 use crate::store::Scope;
 
@@ -39,8 +39,13 @@ impl Scheduler {
         Self::doing(scope, move |scope, claim| {
             let (work, timeout) = (work.clone(), claim.bounds.timeout);
             Box::pin(async move {
+                if let Err(postponed) = Envelope::new(&scope, &claim).admit().await {
+                    return postponed;
+                }
+                let told = claim.news.iter().map(|action| action.number).collect();
                 let working = async move { work(claim).await };
-                shield("the work", scope.clock(), timeout, working).await.unwrap_or_else(Into::into)
+                let concluded = shield("the work", scope.clock(), timeout, working).await;
+                Conclusion { told, ..concluded.unwrap_or_else(Into::into) }
             })
         })
     }

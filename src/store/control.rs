@@ -1,13 +1,13 @@
-//! Starting, stopping and waking entities.
+//! Starting, stopping, pausing and waking entities.
 
 use futures_util::future::try_join_all;
 
 use super::Scope;
-use crate::domain::entity::Profile;
+
 use crate::domain::event::Kind;
 use crate::domain::signal::{Signal, Ticket};
-use crate::domain::step::{Ask, EditProfile, RetryParked, Start, Stop};
-use crate::domain::{Error, Id};
+use crate::domain::step::{Ask, EditProfile, RetryParked, SetPaused, Start, Stop};
+use crate::domain::{Error, Id, Profile};
 
 /// Few enough that lease renewals get their turn between two batches of starts.
 const STARTS_AT_ONCE: usize = 1_000;
@@ -18,7 +18,7 @@ impl Scope {
     /// Whatever the [`Profile`] sets is stored, and declared goals are seeded.
     pub async fn start(&self, entity: impl Into<Profile>) -> Result<(), Error> {
         let profile = entity.into();
-        let id = profile.check()?;
+        let id = profile.check(self.policy())?;
         let next = self.apply(&id, Start { profile, spread: false }).await?;
         self.emit(Some(&id), None, || Kind::Started(next));
         Ok(())
@@ -29,8 +29,10 @@ impl Scope {
     /// Unless the policy sets `first_wake`, their first wakes are spread between `min` and twice `min`,
     /// inside the window.
     pub async fn start_many(&self, entities: impl IntoIterator<Item: Into<Profile>>) -> Result<(), Error> {
-        let checked =
-            entities.into_iter().map(Into::into).map(|profile: Profile| Ok((profile.check()?, profile)));
+        let checked = entities
+            .into_iter()
+            .map(Into::into)
+            .map(|profile: Profile| Ok((profile.check(self.policy())?, profile)));
         for batch in checked.collect::<Result<Vec<_>, Error>>()?.chunks(STARTS_AT_ONCE) {
             let starts = batch
                 .iter()
@@ -40,15 +42,37 @@ impl Scope {
         Ok(())
     }
 
-    /// Ends an entity's loop. A wake that is underway finishes; goals, history and waiting signals are kept.
+    /// Ends an entity's loop. A wake that is underway finishes; goals, history and waiting signals are kept,
+    /// and requests to a person are cancelled.
     pub async fn stop(&self, entity: &str) -> Result<(), Error> {
         self.apply(&Id::new(entity)?, Stop).await
     }
 
-    /// Changes an entity's data, cadence or limits, without starting it. A wake that is underway keeps the
+    /// Stops an entity's actions, even in a wake that is underway, and skips its wakes, until `unpause`.
+    /// Its loop, signals and requests are kept.
+    pub async fn pause(&self, entity: &str) -> Result<(), Error> {
+        self.apply(&Id::new(entity)?, SetPaused { paused: true, everything: false }).await
+    }
+
+    /// Ends an entity's own pause. Whatever asked for a wake meanwhile gets one now.
+    pub async fn unpause(&self, entity: &str) -> Result<(), Error> {
+        self.apply(&Id::new(entity)?, SetPaused { paused: false, everything: false }).await
+    }
+
+    /// Pauses all the agent's entities, in every process, in one write.
+    pub async fn pause_all(&self) -> Result<(), Error> {
+        self.apply(&Id::shared(), SetPaused { paused: true, everything: true }).await
+    }
+
+    /// Ends the agent's pause. Whatever asked for a wake meanwhile gets one within the cadence's `min`.
+    pub async fn unpause_all(&self) -> Result<(), Error> {
+        self.apply(&Id::shared(), SetPaused { paused: false, everything: true }).await
+    }
+
+    /// Changes what the [`Profile`] sets on an entity, without starting it. A wake that is underway keeps the
     /// data that it began with.
     pub async fn edit(&self, profile: Profile) -> Result<(), Error> {
-        self.apply(&profile.check()?, EditProfile(profile)).await
+        self.apply(&profile.check(self.policy())?, EditProfile(profile)).await
     }
 
     /// Asks for a wake now, or right after the one that is underway. A stopped entity gets this one look.

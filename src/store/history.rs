@@ -6,6 +6,7 @@ use tokio::sync::broadcast::error::RecvError;
 
 use super::Scope;
 use crate::domain::action::ActionRecord;
+use crate::domain::budget::Spending;
 use crate::domain::entity::{Entity, Status};
 use crate::domain::event::Kind;
 use crate::domain::signal::{SignalRecord, State, Ticket};
@@ -39,7 +40,7 @@ impl Latest {
         Self { before: number, ..self }
     }
 
-    fn check(self) -> Result<Self, Invalid> {
+    pub(super) fn check(self) -> Result<Self, Invalid> {
         Invalid::unless(self.limit <= MAX_LISTED, "a listing's limit", "10,000 at most").map(|()| self)
     }
 
@@ -63,6 +64,28 @@ impl Scope {
         Ok(self.read(entity, |_| Vec::new()).await?.entity.status())
     }
 
+    /// What an entity has spent today and this month.
+    pub async fn spending(&self, entity: &str) -> Result<Spending, Error> {
+        Ok(self.read(entity, |_| Vec::new()).await?.entity.meters.spending(self.now()))
+    }
+
+    /// What all the agent's entities have spent. This is counted only while it has an agent budget.
+    pub async fn agent_spending(&self) -> Result<Spending, Error> {
+        Ok(self.shared().await?.meters.spending(self.now()))
+    }
+
+    /// Whether the agent is paused as a whole.
+    pub async fn is_paused(&self) -> Result<bool, Error> {
+        Ok(self.shared().await?.paused)
+    }
+
+    async fn shared(&self) -> Result<Entity, Error> {
+        match self.store().read(self.agent(), &Id::shared(), &|_| Vec::new()).await {
+            Err(Error::UnknownEntity(id)) => Ok(Entity::new(id, self.now())),
+            read => Ok(read?.entity),
+        }
+    }
+
     /// Up to `limit` entities, in the order of their ids. For the next page, pass the last id as `after`.
     pub async fn entities(&self, after: Option<&str>, limit: u32) -> Result<Vec<Status>, Error> {
         Latest::from(limit).check()?;
@@ -80,7 +103,7 @@ impl Scope {
         Ok(dossier.wakes.on(page(&dossier.entity)).rev().map(WakeRecord::without_detail).collect())
     }
 
-    /// One finished wake, with what the agent was told, did and said.
+    /// One finished wake, with its receipt and what the agent was told, did and said.
     pub async fn wake_record(&self, entity: &str, number: u64) -> Result<Option<WakeRecord>, Error> {
         let dossier = self.read(entity, |_| vec![Need::WakeDetails(Page::only(number))]).await?;
         Ok(dossier.wakes.get(&number).cloned())
@@ -120,7 +143,9 @@ impl Scope {
         let mut number = ticket.wake;
         loop {
             let record = self.finished(&ticket.entity, number).await?;
-            if ticket.signal.is_none_or(|signal| record.signals.contains(&signal)) {
+            if !record.trigger.is_aside()
+                && ticket.signal.is_none_or(|signal| record.signals.contains(&signal))
+            {
                 return Ok(record);
             }
             number += 1;
@@ -136,8 +161,13 @@ impl Scope {
             if let Some(record) = dossier.wakes.get(&number) {
                 return Ok(record.without_detail());
             }
-            if number <= dossier.entity.finished_wakes() || dossier.entity.due_at().is_none() {
+            if number <= dossier.entity.finished_wakes()
+                || (dossier.entity.due_at().is_none() && number > dossier.entity.wakes)
+            {
                 return Err(Error::UnknownWake(number));
+            }
+            if self.is_shut_down() {
+                return Err(Error::ShutDown);
             }
             loop {
                 let event = tokio::select! {

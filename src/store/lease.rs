@@ -1,16 +1,25 @@
 //! Holding a lease from the claim to the commit.
 
-use std::time::Duration;
-
 use tracing::Instrument as _;
 
 use super::Scope;
-use crate::domain::Error;
 use crate::domain::event::Kind;
-use crate::domain::step::{CommitIfHeld, RenewIfHeld};
-use crate::domain::wake::{Claim, Conclusion, Lease, WakeRecord};
+use crate::domain::step::{BeginIfFree, CommitIfHeld, RenewIfHeld};
+use crate::domain::wake::{Claim, Conclusion, Lease, Trigger, WakeRecord};
+use crate::domain::{Error, Id};
 
 impl Scope {
+    /// Claims a wake of one entity, due or not. An interrupted one that must not go on is closed first.
+    pub(crate) async fn begin(&self, entity: &str, aside: Option<Trigger>) -> Result<Claim, Error> {
+        let entity = Id::new(entity)?;
+        let claim = self.apply(&entity, BeginIfFree { aside }).await?;
+        let Some(closing) = claim.abandoned.clone().filter(|_| claim.lease.attempt > 1) else {
+            return Ok(claim);
+        };
+        self.see_through(claim, |_| async { closing }).await?;
+        self.apply(&entity, BeginIfFree { aside }).await
+    }
+
     /// Does a claimed wake's work while renewing its lease, and commits what the work concludes.
     ///
     /// If the lease is lost, the work is dropped. If this fails or is dropped, the lease runs out and the
@@ -26,14 +35,14 @@ impl Scope {
             let (attempt, trigger, signals) = (lease.attempt, claim.trigger, claim.signals.len());
             self.emit_in(&lease, || Kind::WakeBegan { attempt, trigger, signals });
             let conclusion = match claim.abandoned.take() {
-                Some(outcome) => outcome.into(),
+                Some(conclusion) => conclusion,
                 None => tokio::select! {
                     biased;
-                    lost = self.keep_renewing(&lease, bounds.lease / 3) => return Err(lost),
+                    lost = self.keep_renewing(&lease) => return Err(lost),
                     conclusion = async { work(claim).await } => conclusion,
                 },
             };
-            self.insist(&lease, CommitIfHeld { lease: lease.clone(), seen, conclusion }, bounds.timeout).await
+            self.insist(&lease, CommitIfHeld::new(lease.clone(), seen, conclusion), bounds.timeout).await
         };
         let result = committed.instrument(span.clone()).await;
         span.in_scope(|| match &result {
@@ -49,7 +58,8 @@ impl Scope {
     }
 
     /// Returns only when the lease is lost. An outage is not that: nobody else could have taken it either.
-    async fn keep_renewing(&self, lease: &Lease, every: Duration) -> Error {
+    async fn keep_renewing(&self, lease: &Lease) -> Error {
+        let every = lease.length / 3;
         let mut next = self.clock().sleep(every);
         loop {
             next.await;

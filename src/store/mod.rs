@@ -1,9 +1,11 @@
 //! Where everything is kept: the [`Store`] trait, its SQL implementation, and one agent's [`Scope`] in it.
 
 mod control;
+mod decisions;
 mod goals;
 mod history;
 mod lease;
+mod ledger;
 mod scope;
 #[cfg(feature = "sqlite")]
 mod sql;
@@ -18,6 +20,7 @@ pub use scope::Scope;
 #[cfg(feature = "sqlite")]
 pub use sql::Database;
 
+use crate::domain::action::ActionRecord;
 use crate::domain::clock::{Clock, Timestamp};
 use crate::domain::entity::Entity;
 use crate::domain::step::{Answer, Step};
@@ -27,8 +30,9 @@ use crate::domain::{Dossier, Error, Id, Need, Policy};
 /// Keeps entities and their records, and makes each change to them atomic.
 ///
 /// A store holds no rules. Every change is a [`Step`]: the store locks the entity, loads what the step
-/// needs into a [`Dossier`], applies the step, and saves the entity and each
-/// [changed](crate::domain::Table::take_changed) record. All records serialize with serde.
+/// needs into a [`Dossier`], does the same for the agent's [shared](crate::domain::step::Shared) one,
+/// applies the step, and saves the entities and each [changed](crate::domain::Table::take_changed) or
+/// [removed](crate::domain::Table::take_removed) record. All records serialize with serde.
 /// `wakeloop::store_suite!`, behind the `testing` feature, checks an implementation.
 ///
 /// # Contract
@@ -70,6 +74,19 @@ pub trait Store: Send + Sync + 'static {
     /// The agent's first `limit` entities whose ids come after `after`, in the byte order of their ids.
     async fn entities(&self, agent: &Id, after: &str, limit: usize) -> Result<Vec<Entity>, Error>;
 
+    /// The first `limit` of the agent's [open](ActionRecord::is_open) actions of one kind whose entity's id
+    /// and number come after `after`, in that order.
+    async fn open_actions(
+        &self,
+        agent: &Id,
+        open: Open,
+        after: (&str, u64),
+        limit: usize,
+    ) -> Result<Vec<ActionRecord>, Error>;
+
+    /// Deletes an entity and all its records, and returns whether it was there.
+    async fn forget(&self, agent: &Id, entity: &Id) -> Result<bool, Error>;
+
     /// Tells of each change to a [`due_at`](Entity::due_at) once it is committed, so that workers need not
     /// wait for their next poll. A lost hint delays a wake by half a second at most.
     fn hints(&self) -> broadcast::Receiver<Hint>;
@@ -77,6 +94,15 @@ pub trait Store: Send + Sync + 'static {
 
 /// Names the records to read, given their entity.
 pub type Needs<'a> = dyn Fn(&Entity) -> Vec<Need> + Send + Sync + 'a;
+
+/// A kind of open action.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Open {
+    /// Those that are [requests](ActionRecord::is_request).
+    Requests,
+    /// The others, whose outcome is unknown.
+    Unknown,
+}
 
 /// What [`Store::claim_due`] found.
 #[derive(Debug, Default)]
@@ -134,6 +160,20 @@ impl<S: Store + ?Sized> Store for Arc<S> {
 
     async fn entities(&self, agent: &Id, after: &str, limit: usize) -> Result<Vec<Entity>, Error> {
         (**self).entities(agent, after, limit).await
+    }
+
+    async fn open_actions(
+        &self,
+        agent: &Id,
+        open: Open,
+        after: (&str, u64),
+        limit: usize,
+    ) -> Result<Vec<ActionRecord>, Error> {
+        (**self).open_actions(agent, open, after, limit).await
+    }
+
+    async fn forget(&self, agent: &Id, entity: &Id) -> Result<bool, Error> {
+        (**self).forget(agent, entity).await
     }
 
     fn hints(&self) -> broadcast::Receiver<Hint> {

@@ -1,5 +1,6 @@
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use tokio::sync::broadcast;
@@ -30,6 +31,7 @@ struct Inner {
     store: Box<dyn Store>,
     clock: Arc<dyn Clock>,
     events: broadcast::Sender<Arc<Event>>,
+    shut_down: AtomicBool,
 }
 
 impl Scope {
@@ -41,6 +43,7 @@ impl Scope {
             clock: store.clock(),
             store: Box::new(store),
             events: broadcast::Sender::new(EVENT_BACKLOG),
+            shut_down: AtomicBool::new(false),
         })))
     }
 
@@ -67,6 +70,16 @@ impl Scope {
     /// Feeds those events to an observer.
     pub fn observe(&self, observer: impl Observer) {
         drop(observer::attach(Box::new(observer), self.events()));
+    }
+
+    /// Ends the event stream, and every wait for a wake.
+    pub(crate) fn shut_down(&self) {
+        self.0.shut_down.store(true, Ordering::SeqCst);
+        self.emit(None, None, || Kind::ShutDown);
+    }
+
+    pub(super) fn is_shut_down(&self) -> bool {
+        self.0.shut_down.load(Ordering::SeqCst)
     }
 
     pub(crate) fn store(&self) -> &dyn Store {

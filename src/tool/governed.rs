@@ -1,79 +1,225 @@
+use std::fmt;
+use std::sync::Arc;
+
 use async_trait::async_trait;
-use serde_json::{Value, json};
+use futures_util::future::BoxFuture;
+use serde_json::{Map, Value, json};
 
 use super::{Context, Tool, ToolSpec};
-use crate::domain::BoxError;
-use crate::domain::action::{Action, MAX_REASON, Rules, rule_setters};
-use crate::domain::text::cut;
-use crate::govern::Permit;
+use crate::domain::action::{Action, ActionRecord, Denial, Person, Rules, rule_setters};
+use crate::domain::{BoxError, Invalid};
+use crate::govern::{self, Envelope, NotDone, Permit, shield};
 
 const OVERRIDE: &str = "override_reason";
+
+type Rule<T> = Arc<dyn Fn(&Value, &Context) -> T + Send + Sync>;
+type Precondition = Arc<dyn Fn(Value, Context) -> BoxFuture<'static, Result<(), BoxError>> + Send + Sync>;
 
 /// Sends each call of `tool` through the envelope, as an action whose type is the tool's name.
 ///
 /// The model sees one more optional argument, `override_reason`, which the tool never does. A denial
 /// comes back as an error that tells the model what to do. In an [ungoverned](Context::ungoverned)
-/// context the tool just runs.
-pub fn governed<T: Tool>(tool: T) -> Governed<T> {
-    Governed { name: tool.spec().name, tool, subject: Vec::new(), rules: Rules::default() }
+/// context the tool just runs, unless the call needs approval.
+pub fn governed(tool: impl Tool) -> Governed {
+    Governed {
+        name: tool.spec().name,
+        tool: Arc::new(tool),
+        subject: Vec::new(),
+        bindings: Vec::new(),
+        approval: None,
+        holds: Vec::new(),
+        precondition: None,
+        rules: Rules::default(),
+    }
 }
 
-/// A tool behind the envelope. See [`governed`].
-#[derive(Debug)]
-pub struct Governed<T> {
-    tool: T,
+/// A tool behind the envelope. See [`governed`]. Cloning is cheap.
+#[derive(Clone)]
+pub struct Governed {
+    tool: Arc<dyn Tool>,
     name: String,
     subject: Vec<String>,
+    /// Arguments' names, and where in the entity's data their values are.
+    bindings: Vec<(String, String)>,
+    approval: Option<Rule<bool>>,
+    holds: Vec<Rule<Option<String>>>,
+    precondition: Option<Precondition>,
     rules: Rules,
 }
 
-impl<T> Governed<T> {
+impl Governed {
     /// Names the arguments that say what a call is about, such as `["issue"]`. Calls that agree on them
     /// are the same action, however the rest is worded.
     pub fn subject(self, arguments: impl IntoIterator<Item: Into<String>>) -> Self {
         Self { subject: arguments.into_iter().map(Into::into).collect(), ..self }
     }
 
+    /// Takes an argument out of the model's reach, and fills it from the entity's data at a JSON pointer
+    /// such as `"/email"`. A call fails if nothing is there.
+    ///
+    /// The value is audited. A tool that needs a secret reads it from [`Context::data`] instead.
+    pub fn bind(mut self, argument: impl Into<String>, pointer: impl Into<String>) -> Self {
+        self.bindings.push((argument.into(), pointer.into()));
+        self
+    }
+
+    /// Parks every call until a person approves it.
+    pub fn needs_approval(self) -> Self {
+        self.needs_approval_if(|_, _| true)
+    }
+
+    /// Parks the calls that `rule` picks by their arguments. Those may not follow the schema, so let the
+    /// rule say yes to what it can't read.
+    pub fn needs_approval_if(self, rule: impl Fn(&Value, &Context) -> bool + Send + Sync + 'static) -> Self {
+        Self { approval: Some(Arc::new(rule)), ..self }
+    }
+
+    /// Holds back the calls for which `rule` gives a reason. The model is told it, and can override it.
+    pub fn hold_if(
+        mut self,
+        rule: impl Fn(&Value, &Context) -> Option<String> + Send + Sync + 'static,
+    ) -> Self {
+        self.holds.push(Arc::new(rule));
+        self
+    }
+
+    /// Runs `check` on the arguments just before each effect, also after an approval. If it fails, panics
+    /// or takes half the timeout, the action is not done, and the model is told why.
+    pub fn precondition<F>(self, check: impl Fn(Value, Context) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<(), BoxError>> + Send + 'static,
+    {
+        Self {
+            precondition: Some(Arc::new(move |arguments, context| Box::pin(check(arguments, context)))),
+            ..self
+        }
+    }
+
     rule_setters!();
 
-    /// `None` if the call has none of those arguments, since unrelated calls would then look the same.
-    fn subject_of(&self, arguments: &Value) -> Option<Value> {
+    pub(crate) fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Runs a request that a person has approved, with the arguments that they saw.
+    pub(crate) async fn carry_out(
+        &self,
+        request: &ActionRecord,
+        envelope: &Envelope,
+    ) -> Result<Value, govern::Error> {
+        self.perform(
+            Action { rules: self.rules.clone(), ..request.into() },
+            envelope,
+            &envelope.clone().into(),
+        )
+        .await
+    }
+
+    async fn perform(
+        &self,
+        action: Action,
+        envelope: &Envelope,
+        context: &Context,
+    ) -> Result<Value, govern::Error> {
+        let arguments = merged(&action.arguments, &action.bound);
+        let effect = |permit: Permit| async move {
+            let context = Context { key: Some(permit.key), ..context.clone() };
+            if let Some(check) = self.precondition.clone() {
+                let (arguments, context) = (arguments.clone(), context.clone());
+                let checking = async move { check(arguments, context).await };
+                let checked = shield("it", envelope.clock(), self.rules.timeout / 2, checking).await;
+                checked.map_err(|failure| {
+                    NotDone::because(format!("its precondition failed: {}", failure.error))
+                })?;
+            }
+            self.tool.call(arguments, &context).await
+        };
+        envelope.perform(action, effect).await
+    }
+
+    /// The action that a model's call stands for.
+    fn action(&self, mut arguments: Value, context: &Context) -> Action {
+        let mut take = |name: &str| arguments.as_object_mut().and_then(|arguments| arguments.remove(name));
+        let reason = take(OVERRIDE);
+        self.bindings.iter().for_each(|(name, _)| _ = take(name));
+        let mut action =
+            Action { rules: self.rules.clone(), by_model: true, ..Action::new(&self.name, arguments) };
+
+        for (name, pointer) in &self.bindings {
+            match context.data().pointer(pointer).filter(|value| !value.is_null()) {
+                Some(value) if action.arguments.is_object() => {
+                    _ = action.bound.insert(name.clone(), value.clone())
+                }
+                Some(_) => action
+                    .rules
+                    .mistake
+                    .note(Invalid::OutOfRange { what: "the arguments", allowed: "an object" }),
+                None => action
+                    .rules
+                    .mistake
+                    .note(Invalid::Unbound { argument: name.clone(), pointer: pointer.clone() }),
+            }
+        }
+        let whole = merged(&action.arguments, &action.bound);
+        // A call with none of those arguments has no subject, or unrelated calls would look the same.
         let present =
-            |name: &String| Some((name.clone(), arguments.get(name).filter(|it| !it.is_null())?.clone()));
-        let subject: serde_json::Map<_, _> = self.subject.iter().filter_map(present).collect();
-        (!subject.is_empty()).then_some(subject.into())
+            |name: &String| Some((name.clone(), whole.get(name).filter(|it| !it.is_null())?.clone()));
+        let subject: Map<_, _> = self.subject.iter().filter_map(present).collect();
+        action.subject = (!subject.is_empty()).then_some(subject.into());
+        action.person = self.approval.as_ref().filter(|rule| rule(&whole, context)).map(|_| Person::Approval);
+        if let Some(why) = self.holds.iter().find_map(|rule| rule(&whole, context)) {
+            action = action.hold(why);
+        }
+        action.override_reason(reason.as_ref().and_then(Value::as_str).unwrap_or_default())
     }
 }
 
+fn merged(arguments: &Value, bound: &Map<String, Value>) -> Value {
+    let mut whole = arguments.clone();
+    whole.as_object_mut().into_iter().for_each(|whole| whole.extend(bound.clone()));
+    whole
+}
+
 #[async_trait]
-impl<T: Tool> Tool for Governed<T> {
+impl Tool for Governed {
     fn spec(&self) -> ToolSpec {
         let mut spec = self.tool.spec();
-        let properties =
-            spec.parameters.as_object_mut().map(|schema| schema.entry("properties").or_insert(json!({})));
-        if let Some(Value::Object(properties)) = properties {
+        let Some(schema) = spec.parameters.as_object_mut() else { return spec };
+        let is_bound = |name: &str| self.bindings.iter().any(|binding| binding.0 == name);
+        if let Some(Value::Array(required)) = schema.get_mut("required") {
+            required.retain(|name| !name.as_str().is_some_and(is_bound));
+        }
+        if let Value::Object(properties) = schema.entry("properties").or_insert(json!({})) {
             let description =
                 "Leave this out, unless a call was held back and you were told that a reason lets it pass.";
+            properties.retain(|name, _| !is_bound(name));
             properties.insert(OVERRIDE.into(), json!({"type": "string", "description": description}));
         }
         spec
     }
 
-    async fn call(&self, mut arguments: Value, context: &Context) -> Result<Value, BoxError> {
-        let reason = arguments.as_object_mut().and_then(|arguments| arguments.remove(OVERRIDE));
-        let Some(envelope) = context.envelope() else { return self.tool.call(arguments, context).await };
+    async fn call(&self, arguments: Value, context: &Context) -> Result<Value, BoxError> {
+        let action = self.action(arguments, context);
+        let Some(envelope) = context.envelope() else {
+            action.rules.mistake.check()?;
+            if action.person.is_some() {
+                return Err(govern::Error::Denied(Denial::NeedsApproval).into());
+            }
+            let arguments = merged(&action.arguments, &action.bound);
+            if let Some(check) = &self.precondition {
+                check(arguments.clone(), context.clone()).await?;
+            }
+            return self.tool.call(arguments, context).await;
+        };
+        govern::Error::unless_pending(self.perform(action, envelope, context).await)
+    }
+}
 
-        let reason =
-            reason.as_ref().and_then(Value::as_str).map(str::trim).filter(|reason| !reason.is_empty());
-        let action = Action {
-            subject: self.subject_of(&arguments),
-            override_reason: reason.map(|reason| cut(reason, MAX_REASON).into()),
-            rules: self.rules.clone(),
-            ..Action::new(&self.name, arguments.clone())
-        };
-        let effect = |permit: Permit| async move {
-            self.tool.call(arguments, &Context { key: Some(permit.key), ..context.clone() }).await
-        };
-        Ok(envelope.perform(action, effect).await?)
+impl fmt::Debug for Governed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Governed")
+            .field("name", &self.name)
+            .field("rules", &self.rules)
+            .finish_non_exhaustive()
     }
 }

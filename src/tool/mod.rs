@@ -1,5 +1,6 @@
 //! Tools, and [`governed`], which sends one through the envelope.
 
+mod ask;
 mod context;
 mod function;
 mod governed;
@@ -9,6 +10,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde_json::Value;
 
+pub use ask::ask_a_person;
 pub use context::Context;
 pub use function::from_fn;
 pub use governed::{Governed, governed};
@@ -34,13 +36,19 @@ pub trait Tool: Send + Sync + 'static {
     async fn call(&self, arguments: Value, context: &Context) -> Result<Value, BoxError>;
 }
 
-#[async_trait]
-impl<T: Tool + ?Sized> Tool for Arc<T> {
-    fn spec(&self) -> ToolSpec {
-        (**self).spec()
-    }
+macro_rules! forward {
+    ($($pointer:ident),*) => {$(
+        #[async_trait]
+        impl<T: Tool + ?Sized> Tool for $pointer<T> {
+            fn spec(&self) -> ToolSpec {
+                (**self).spec()
+            }
 
-    async fn call(&self, arguments: Value, context: &Context) -> Result<Value, BoxError> {
-        (**self).call(arguments, context).await
-    }
+            async fn call(&self, arguments: Value, context: &Context) -> Result<Value, BoxError> {
+                (**self).call(arguments, context).await
+            }
+        }
+    )*};
 }
+
+forward!(Arc, Box);

@@ -1,34 +1,54 @@
 //! A store as a user would write one, from the public API alone.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use tokio::sync::broadcast;
+use wakeloop::action::ActionRecord;
 use wakeloop::domain::clock::{Clock, Timestamp};
 use wakeloop::domain::entity::Entity;
 use wakeloop::domain::step::{Answer, Begin, Setting, Step};
 use wakeloop::domain::{Dossier, Id};
-use wakeloop::store::{Due, Hint, Needs, Store};
+use wakeloop::store::{Due, Hint, Needs, Open, Store};
 use wakeloop::{Error, Policy};
 
+type Dossiers = BTreeMap<Id, Dossier>;
+
 pub(crate) struct OwnStore {
-    agents: Mutex<BTreeMap<Id, BTreeMap<Id, Dossier>>>,
+    agents: Mutex<BTreeMap<Id, Dossiers>>,
+    serials: AtomicU64,
     hints: broadcast::Sender<Hint>,
     clock: Arc<dyn Clock>,
 }
 
 impl OwnStore {
     pub(crate) fn new(clock: impl Clock) -> Self {
-        Self { agents: Mutex::default(), hints: broadcast::Sender::new(64), clock: Arc::new(clock) }
+        Self {
+            agents: Mutex::default(),
+            serials: 1.into(),
+            hints: broadcast::Sender::new(64),
+            clock: Arc::new(clock),
+        }
     }
 
-    fn with<T>(&self, agent: &Id, work: impl FnOnce(&mut BTreeMap<Id, Dossier>) -> T) -> T {
+    fn with<T>(&self, agent: &Id, work: impl FnOnce(&mut Dossiers) -> T) -> T {
         work(self.agents.lock().unwrap().entry(agent.clone()).or_default())
+    }
+
+    fn create(&self, id: &Id) -> Dossier {
+        let mut entity = Entity::new(id.clone(), self.clock.now());
+        entity.serial = self.serials.fetch_add(1, Ordering::Relaxed);
+        Dossier::new(entity)
+    }
+
+    fn shared(&self, dossiers: &Dossiers) -> Dossier {
+        dossiers.get(&Id::shared()).cloned().unwrap_or_else(|| self.create(&Id::shared()))
     }
 }
 
-fn next_due(dossiers: &mut BTreeMap<Id, Dossier>) -> Option<Timestamp> {
+fn next_due(dossiers: &mut Dossiers) -> Option<Timestamp> {
     dossiers.values().filter_map(|dossier| dossier.entity.due_at()).min()
 }
 
@@ -46,17 +66,15 @@ impl Store for OwnStore {
         step: Arc<dyn Step>,
     ) -> Result<Answer, Error> {
         self.with(agent, |dossiers| {
-            let now = self.clock.now();
-            if step.creates() && !dossiers.contains_key(id) {
-                let mut entity = Entity::new(id.clone(), now);
-                entity.serial = dossiers.len() as u64 + 1;
-                dossiers.insert(id.clone(), Dossier::new(entity));
-            }
-            let dossier = dossiers.get_mut(id).ok_or_else(|| Error::UnknownEntity(id.clone()))?;
-            let answer = step.apply(dossier, Setting { agent, policy, now });
+            let found = dossiers.remove(id).or_else(|| step.creates().then(|| self.create(id)));
+            let (mut dossier, mut shared) =
+                (found.ok_or_else(|| Error::UnknownEntity(id.clone()))?, self.shared(dossiers));
+            let answer =
+                step.apply(&mut dossier, &mut shared, Setting { agent, policy, now: self.clock.now() });
             if let Some(due_at) = dossier.entity.due_at() {
                 _ = self.hints.send(Hint { agent: agent.clone(), due_at });
             }
+            dossiers.extend([(Id::shared(), shared), (id.clone(), dossier)]);
             answer
         })
     }
@@ -69,12 +87,13 @@ impl Store for OwnStore {
         limit: usize,
     ) -> Result<Due, Error> {
         self.with(agent, |dossiers| {
-            let setting = Setting { agent, policy, now: self.clock.now() };
+            let (shared, setting) = (self.shared(dossiers), Setting { agent, policy, now: self.clock.now() });
             let mut due = Vec::from_iter(
                 dossiers.values_mut().filter(|it| it.entity.due_at().is_some_and(|at| at <= by)),
             );
             due.sort_by_key(|dossier| dossier.entity.due_at());
-            let claims = due.into_iter().take(limit).map(|dossier| Begin::apply(dossier, setting)).collect();
+            let claims =
+                due.into_iter().take(limit).map(|dossier| Begin::apply(dossier, &shared, setting)).collect();
             Ok(Due { claims, next: next_due(dossiers), ..Due::default() })
         })
     }
@@ -97,6 +116,31 @@ impl Store for OwnStore {
                 .cloned()
                 .collect())
         })
+    }
+
+    async fn open_actions(
+        &self,
+        agent: &Id,
+        open: Open,
+        after: (&str, u64),
+        limit: usize,
+    ) -> Result<Vec<ActionRecord>, Error> {
+        let wanted = |it: &&ActionRecord| {
+            it.is_open() && it.is_request() == (open == Open::Requests) && (&*it.entity, it.number) > after
+        };
+        self.with(agent, |dossiers| {
+            Ok(dossiers
+                .values()
+                .flat_map(|it| it.actions.iter())
+                .filter(wanted)
+                .take(limit)
+                .cloned()
+                .collect())
+        })
+    }
+
+    async fn forget(&self, agent: &Id, id: &Id) -> Result<bool, Error> {
+        Ok(self.with(agent, |dossiers| dossiers.remove(id).is_some()))
     }
 
     fn hints(&self) -> broadcast::Receiver<Hint> {

@@ -43,8 +43,9 @@ async fn one_call_writes_the_entry_changes_goals_and_sets_the_pace() {
     }));
     let turn = process.next_turn().await;
     turn.act(Action::new("post", "It is red."), "sent").await.unwrap();
-    let record =
-        process.finish(turn, |turn| turn.end(Ok(Transcript::new("Posted.").usage(Usage::new(7, 3))))).await;
+    let record = process
+        .finish(turn, |turn| turn.end(Ok(Transcript::new("Posted.").usage("other", Usage::new(7, 3)))))
+        .await;
 
     assert_eq!(
         (&*record.entry, record.changed, record.usage),

@@ -109,7 +109,7 @@ async fn a_report_with_everything_at_its_limit_is_bounded() {
     }
     heartbeat.beat(&scope, "e").await.unwrap();
     let report = scope.wake_record("e", 51).await.unwrap().unwrap().detail.unwrap().input.clone();
-    assert!(report.len() < 200_000, "{}", report.len());
+    assert!(report.len() < 256_000, "{}", report.len());
     for mark in ["more bytes]", "more actions]", "more signals", "[cut: no room in this wake]"] {
         assert!(report.contains(mark), "{mark}");
     }
@@ -132,5 +132,5 @@ async fn scratchpads_that_do_not_fit_take_turns_and_are_not_overwritten_unseen()
     for _ in 0..3 {
         changed.push(process.succeed(process.next_turn().await).await.goals.concat());
     }
-    assert_eq!(changed, ["abcdef", "abcd", "abef"]);
+    assert_eq!(changed, ["abcdef", "abcd", "adef"]);
 }

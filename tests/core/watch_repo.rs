@@ -71,7 +71,16 @@ async fn it_reports_each_commit_once_across_a_kill() {
     first.child.kill().await.unwrap();
 
     commit(folder, "two").await;
-    assert_eq!(Watching::start(folder, &[]).report().await, "Test: two");
+    let mut second = Watching::start(folder, &[]);
+    assert_eq!(second.report().await, "Test: two");
+    second.until("New commits").await;
+    second.child.kill().await.unwrap();
+
+    // The last commit that it saw is gone, so it looks at all of them again.
+    git(folder, &["commit", "--amend", "--allow-empty", "-m", "three"]).await;
+    git(folder, &["reflog", "expire", "--expire=now", "--all"]).await;
+    git(folder, &["gc", "--prune=now"]).await;
+    assert_eq!(Watching::start(folder, &[]).report().await, "Test: three");
 }
 
 #[tokio::test]

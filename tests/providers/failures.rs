@@ -15,6 +15,7 @@ fn class(error: &Error) -> &'static str {
         Error::RateLimited { .. } => "rate",
         Error::Account(_) => "account",
         Error::Transient(_) => "transient",
+        Error::Unfinished(_) => "unfinished",
         _ => "bad",
     }
 }
@@ -31,7 +32,7 @@ async fn a_status_gives_the_class_and_only_an_outage_is_retried() {
         (429, "rate", 1),
         (500, "transient", 3),
         (501, "bad", 1),
-        (504, "transient", 1),
+        (504, "unfinished", 1),
         (529, "transient", 3),
     ];
     let check = async |kind, (status, expected, requests)| {
@@ -143,7 +144,7 @@ async fn a_stalled_call_times_out_and_is_not_retried() {
     mock.model = mock.model.timeout(Duration::from_secs(1));
     let (whole, (streamed, deltas)) = tokio::join!(mock.complete(), mock.stream());
 
-    assert_eq!([whole, streamed], [(); 2].map(|()| Err(Error::transient("timed out after 1s"))));
+    assert_eq!([whole, streamed], [(); 2].map(|()| Err(Error::Unfinished("timed out after 1s".into()))));
     assert_eq!((deltas.len(), mock.requests()), (1, 2));
 }
 

@@ -100,7 +100,7 @@ async fn a_reply_that_the_provider_disowns_is_an_error() {
     ];
     for (kind, stop) in cases {
         let result = Mock::serve(kind, [Answer::ok(kind.text(stop))]).await.complete().await;
-        assert!(matches!(&result, Err(Error::Transient(why)) if why.contains(stop)), "{result:?}");
+        assert!(matches!(&result, Err(Error::Unfinished(why)) if why.contains(stop)), "{result:?}");
     }
 }
 
@@ -112,7 +112,7 @@ async fn a_stream_cut_anywhere_before_its_end_is_an_error() {
             Mock::serve(kind, (0..events.len()).map(|kept| Answer::stream(kind, &events[..kept]))).await;
         for kept in 0..events.len() {
             let (result, _) = mock.stream().await;
-            assert!(matches!(result, Err(Error::Transient(_))), "{kind:?} after {kept}: {result:?}");
+            assert!(matches!(result, Err(Error::Unfinished(_))), "{kind:?} after {kept}: {result:?}");
         }
         assert_eq!(mock.requests(), events.len(), "a reply that may have been billed is not asked for again");
     }
@@ -150,7 +150,7 @@ async fn an_unreadable_body_is_never_an_empty_success() {
         let mock = Mock::serve(kind, bodies.map(Answer::ok)).await;
         for body in bodies {
             let result = mock.complete().await;
-            assert!(matches!(result, Err(Error::Transient(_))), "{kind:?} {body}: {result:?}");
+            assert!(matches!(result, Err(Error::Unfinished(_))), "{kind:?} {body}: {result:?}");
         }
     }
 }
@@ -163,7 +163,7 @@ async fn an_oversized_response_is_refused() {
             Mock::serve(kind, [Answer::ok(&huge), Answer::stream(kind, std::slice::from_ref(&huge))]).await;
         for result in [mock.complete().await, mock.stream().await.0] {
             assert!(
-                matches!(&result, Err(Error::Transient(why)) if why.contains("larger than")),
+                matches!(&result, Err(Error::Unfinished(why)) if why.contains("larger than")),
                 "{result:?}"
             );
         }

@@ -1,30 +1,36 @@
-//! Whether an action may run, and what became of it.
+//! Writing an action into the audit trail before its effect, and its outcome after.
 
-use std::sync::Arc;
-
-use serde_json::Value;
-
-use super::{Rule, Setting};
-use crate::domain::action::{Action, ActionRecord, Denial, Effect, Finding, Resolution, Status};
-use crate::domain::clock::Moment;
+use super::judge::{Case, Leave, Ruling, counted_in};
+use super::{Rule, Setting, Shared};
+use crate::domain::action::{
+    Action, ActionRecord, Approval, Counter, Effect, Finding, REPEAT_WINDOW, Span, Status, Tally,
+};
+use crate::domain::clock::{Moment, Timestamp};
 use crate::domain::entity::Entity;
-use crate::domain::limits::Bounds;
-use crate::domain::wake::{Lease, Underway};
+use crate::domain::wake::{Lease, Trigger};
 use crate::domain::{Digest, Dossier, Error, Invalid, Need, Page, Policy, Table};
 
-/// Writes an action into the audit trail, with the verdict on it. Only after that may its effect start.
+/// How many attempts may be refused or replayed in one wake. It bounds the wake's receipt.
+const MAX_FRUITLESS: u64 = 1_000;
+/// How far back to look for an action that the one in hand may be rewording.
+const MAX_RETRACED: u64 = 200;
+
+/// Writes an action into the audit trail, with the ruling on it. Only after that may its effect start.
 pub(crate) struct ClaimActionIfHeld {
     lease: Lease,
     action: Action,
     fingerprint: Digest,
+    /// Where it is counted, each once.
+    counters: Vec<Counter>,
     invalid: Option<Invalid>,
 }
 
-#[derive(Debug)]
-pub(crate) enum Verdict {
-    Run,
-    Replay(Arc<Value>),
-    Deny(Denial),
+pub(crate) struct Claimed {
+    pub(crate) record: ActionRecord,
+    /// The action that it replays, or the request that it repeats.
+    pub(crate) earlier: Option<ActionRecord>,
+    /// The counts to take back if it turns out not to happen.
+    pub(crate) counters: Vec<Counter>,
 }
 
 impl ClaimActionIfHeld {
@@ -32,98 +38,169 @@ impl ClaimActionIfHeld {
     pub(crate) fn new(lease: Lease, action: Action) -> Self {
         let invalid = action.check().err();
         let action = if invalid.is_some() { action.abridged() } else { action };
-        Self { lease, fingerprint: action.fingerprint(), action, invalid }
+        let fingerprint = action.fingerprint();
+        let mut counters =
+            Vec::from_iter(action.rules.caps.iter().map(|cap| cap.counter(&action, fingerprint)));
+        counters.sort_by_key(|counter| (counter.shared, counter.key));
+        counters.dedup();
+        Self { lease, action, fingerprint, counters, invalid }
     }
 
-    fn judge(&self, holder: Option<&ActionRecord>, underway: &Underway, bounds: Bounds) -> Verdict {
-        let Self { action, lease, .. } = self;
-        if let Some(invalid) = &self.invalid {
-            return Verdict::Deny(Denial::Invalid { problem: invalid.to_string() });
-        }
-        if let Some(holder) = holder {
-            match holder.effect() {
-                Effect::Done(result) if holder.wake == lease.wake => return Verdict::Replay(result.clone()),
-                Effect::Running => return Verdict::Deny(Denial::InFlight { action: holder.number }),
-                Effect::Unknown if !action.rules.idempotent => {
-                    return Verdict::Deny(Denial::Unresolved { action: holder.number, wake: holder.wake });
-                }
-                Effect::Done(_) | Effect::Unknown | Effect::None => {}
+    fn tally_needs(&self, shared: bool) -> Vec<Need> {
+        let windows =
+            self.counters.iter().filter(|it| it.shared == shared && matches!(it.span, Span::Window(_)));
+        let keys = windows
+            .flat_map(|it| [it.key, it.key.in_pretence(None), it.key.in_pretence(Some(self.lease.wake))]);
+        let mut needs = Vec::from_iter(keys.map(Need::Tally));
+        needs.extend((!needs.is_empty()).then_some(Need::OldestTallies));
+        needs
+    }
+
+    /// `Some` if the action is only pretended, with the wake's number if that is a preview.
+    fn pretence(&self, entity: &Entity, policy: &Policy) -> Option<Option<u64>> {
+        let previewing =
+            entity.underway.as_ref().is_some_and(|underway| underway.trigger == Trigger::Preview);
+        (previewing || policy.dry_run || entity.dry_run).then_some(previewing.then_some(self.lease.wake))
+    }
+
+    fn record(
+        &self,
+        entity: &Entity,
+        ruling: &Ruling<'_>,
+        Setting { agent, now, .. }: Setting<'_>,
+    ) -> ActionRecord {
+        let Self { action, lease, fingerprint, .. } = self;
+        // The entity's birth is in the key, so that an id that is used again does not repeat old keys.
+        let (born, wake) = (entity.created_at.as_microsecond().to_be_bytes(), lease.wake.to_be_bytes());
+        let key = Digest::of(&[agent.as_bytes(), lease.entity.as_bytes(), &born, &wake, fingerprint.bytes()]);
+        let is_request = matches!(ruling.status, Status::Pending | Status::Asked);
+        let window = Some(action.rules.repeat_window).filter(|window| *window > REPEAT_WINDOW);
+        let mut record = ActionRecord {
+            entity: lease.entity.clone(),
+            number: entity.actions + 1,
+            wake: lease.wake,
+            attempt: lease.attempt,
+            kind: action.kind.clone(),
+            arguments: action.arguments.clone(),
+            bound: action.bound.clone(),
+            subject: action.subject.clone(),
+            goal: action.goal.clone(),
+            override_reason: action.override_reason.clone(),
+            overrode: ruling.overrode.clone(),
+            approval: None,
+            fingerprint: *fingerprint,
+            key,
+            at: now,
+            deadline: now.plus(if is_request { action.rules.request_lasts } else { action.rules.timeout }),
+            holds_until: window.filter(|_| ruling.status == Status::Running).map(|window| now.plus(window)),
+            retries: None,
+            status: ruling.status.clone(),
+            resolution: None,
+        };
+        match ruling.leave.filter(|_| record.status == Status::Running) {
+            Some(Leave::Retry(first)) => {
+                (record.key, record.retries, record.approval) =
+                    (first.key, Some(first.number), first.approval.clone());
             }
+            Some(Leave::Grant(request)) => {
+                let yes = request.resolution.clone();
+                record.approval = yes.map(|yes| Approval { request: request.number, by: yes.by, at: yes.at });
+            }
+            None => {}
         }
-        let for_goal = action.goal.as_ref().map(|goal| underway.ran_by_goal.get(goal).copied().unwrap_or(0));
-        if underway.ran >= bounds.actions_per_wake {
-            Verdict::Deny(Denial::WakeCap { limit: bounds.actions_per_wake })
-        } else if for_goal.is_some_and(|ran| ran >= bounds.actions_per_goal) {
-            Verdict::Deny(Denial::GoalCap { limit: bounds.actions_per_goal })
-        } else {
-            Verdict::Run
-        }
+        record
     }
 }
 
 impl Rule for ClaimActionIfHeld {
-    type Answer = (ActionRecord, Verdict);
+    /// `None` if the wake has had too many refusals to record another.
+    type Answer = Option<Claimed>;
 
-    fn needs(&self, _: &Entity, _: &Policy) -> Vec<Need> {
-        vec![Need::Holders(self.fingerprint)]
+    fn needs(&self, entity: &Entity, policy: &Policy) -> Vec<Need> {
+        let mut needs = self.tally_needs(false);
+        needs.push(Need::Holders(self.fingerprint));
+        needs.extend(
+            self.pretence(entity, policy).map(|preview| Need::Holders(self.fingerprint.in_pretence(preview))),
+        );
+        needs.extend(self.action.by_model.then_some(Need::UnknownActions));
+        needs.extend(self.action.person.map(|_| Need::OpenRequests));
+        let interrupted = entity.underway.as_ref().filter(|it| it.attempt > 1).map(|it| it.first_action);
+        let unfinished = entity.unfinished_from.filter(|_| self.action.by_model).or(interrupted);
+        let page = |first: u64| Page {
+            first: first.max(entity.actions.saturating_sub(MAX_RETRACED)),
+            last: entity.actions,
+        };
+        needs.extend(unfinished.map(page).map(Need::Actions));
+        needs.extend(interrupted.map(|first| Need::Actions(Page { first, last: entity.actions })));
+        needs
+    }
+
+    fn shared(&self, _: &Policy) -> Shared {
+        Some(self.tally_needs(true)).filter(|needs| !needs.is_empty()).map_or(Shared::Read, Shared::Write)
     }
 
     fn apply(
         &self,
         dossier: &mut Dossier,
-        Setting { agent, policy, now }: Setting<'_>,
+        shared: &mut Dossier,
+        setting: Setting<'_>,
     ) -> Result<Self::Answer, Error> {
-        let Self { action, lease, fingerprint, .. } = self;
-        let Dossier { entity, actions, .. } = dossier;
-        let (bounds, number) = (entity.bounds(policy), entity.actions + 1);
-        // The entity's birth is in the key, so that an id that is used again does not repeat old keys.
-        let born = entity.created_at.as_microsecond().to_be_bytes();
-        let key = Digest::of(&[
-            agent.as_bytes(),
-            lease.entity.as_bytes(),
-            &born,
-            &lease.wake.to_be_bytes(),
-            fingerprint.bytes(),
-        ]);
+        let Self { action, lease, fingerprint, invalid, .. } = self;
+        let underway = dossier.entity.held_by(lease)?.clone();
+        if dossier.entity.actions + 1 - underway.first_action - u64::from(underway.ran) >= MAX_FRUITLESS {
+            return Ok(None);
+        }
+        let pretence = self.pretence(&dossier.entity, setting.policy);
+        let (fingerprint, invalid) = (*fingerprint, invalid.as_ref());
+        let ruling =
+            Case { action, fingerprint, invalid, pretence, underway: &underway, dossier, shared, setting }
+                .rule();
+        let record = self.record(&dossier.entity, &ruling, setting);
+        let earlier = ruling.earlier.cloned();
 
-        let underway = entity.held_by(lease)?;
-        let holder = actions.iter().rfind(|record| record.holds() == Some(*fingerprint));
-        let verdict = self.judge(holder, underway, bounds);
-        let retried = holder.filter(|holder| matches!(verdict, Verdict::Run) && holder.is_open());
-        let record = ActionRecord {
-            number,
-            wake: lease.wake,
-            attempt: lease.attempt,
-            kind: action.kind.clone(),
-            arguments: action.arguments.clone(),
-            subject: action.subject.clone(),
-            goal: action.goal.clone(),
-            override_reason: action.override_reason.clone(),
-            fingerprint: *fingerprint,
-            key: retried.map_or(key, |first| first.key),
-            at: now,
-            deadline: now.plus(action.rules.timeout),
-            retries: retried.map(|first| first.number),
-            status: match &verdict {
-                Verdict::Run => Status::Running,
-                Verdict::Replay(_) => Status::Replayed(holder.map_or(0, |holder| holder.number)),
-                Verdict::Deny(denial) => Status::Denied(denial.clone()),
-            },
-            resolution: None,
-        };
-
-        if let Verdict::Run = verdict {
+        let mut counters = Vec::new();
+        if record.went_ahead() {
+            let underway = dossier.entity.held_by(lease)?;
             underway.ran += 1;
             action.goal.iter().for_each(|goal| *underway.ran_by_goal.entry(goal.clone()).or_default() += 1);
+            // A request uses no window until it is carried out, and a retry was counted the first time.
+            let in_windows = record.retries.is_none() && !record.is_request();
+            for counter in &self.counters {
+                match counter.span {
+                    Span::Wake | Span::Goal => *underway.ran_by_cap.entry(counter.key).or_default() += 1,
+                    Span::Window(_) => counters.extend(in_windows.then_some(*counter)),
+                }
+            }
         }
-        if let Some(first) = record.retries.and_then(|number| actions.edit(&number)) {
-            first.resolution =
-                Some(Resolution { at: now, by: "envelope".into(), finding: Finding::Retried(number) });
+        for counter in &counters {
+            let key = pretence.map_or(counter.key, |preview| counter.key.in_pretence(preview));
+            count(
+                counted_in(counter, &mut dossier.tallies, &mut shared.tallies),
+                key,
+                counter.span,
+                setting.now,
+            );
         }
-        entity.actions = number;
-        actions.put(record.clone());
-        Ok((record, verdict))
+        if let Some(first) = record.retries.and_then(|number| dossier.actions.edit(&number)) {
+            first.resolve(Finding::Retried(record.number), "envelope", setting.now);
+        } else if let Some(yes) = &record.approval
+            && let Some(request) = dossier.actions.edit(&yes.request)
+        {
+            request.resolve(Finding::CarriedOut(record.number), &yes.by, yes.at);
+        }
+        dossier.entity.actions = record.number;
+        dossier.actions.put(record.clone());
+        Ok(Some(Claimed { record, earlier, counters }))
     }
+}
+
+/// Each action that is counted also clears away some tallies that count nothing any more.
+fn count(tallies: &mut Table<Tally>, key: Digest, span: Span, now: Timestamp) {
+    let Span::Window(window) = span else { return };
+    tallies.remove_if(|tally| tally.expires_at() <= now);
+    let mut tally = tallies.get(&key).cloned().unwrap_or_else(|| Tally::new(key));
+    tally.add(now, window);
+    tallies.put(tally);
 }
 
 /// Records how an effect ended.
@@ -134,34 +211,67 @@ pub(crate) struct Settle {
     pub(crate) number: u64,
     /// Done, not done or unknown.
     pub(crate) status: Status,
+    pub(crate) counters: Vec<Counter>,
+}
+
+impl Settle {
+    fn tally_needs(&self, shared: bool) -> Vec<Need> {
+        let taken_back =
+            |counter: &&Counter| counter.shared == shared && matches!(self.status, Status::NotDone(_));
+        self.counters.iter().filter(taken_back).map(|counter| Need::Tally(counter.key)).collect()
+    }
 }
 
 impl Rule for Settle {
     type Answer = ActionRecord;
 
     fn needs(&self, _: &Entity, _: &Policy) -> Vec<Need> {
-        vec![Need::Actions(Page::only(self.number))]
+        [self.tally_needs(false), vec![Need::Actions(Page::only(self.number))]].concat()
     }
 
-    fn apply(&self, dossier: &mut Dossier, Setting { now, .. }: Setting<'_>) -> Result<ActionRecord, Error> {
-        if dossier.entity.serial != self.lease.serial {
+    fn shared(&self, _: &Policy) -> Shared {
+        Some(self.tally_needs(true)).filter(|needs| !needs.is_empty()).map_or(Shared::Unused, Shared::Write)
+    }
+
+    fn apply(
+        &self,
+        dossier: &mut Dossier,
+        shared: &mut Dossier,
+        setting: Setting<'_>,
+    ) -> Result<ActionRecord, Error> {
+        const LATE: &str = "its worker, late";
+        let Dossier { entity, actions, tallies, .. } = dossier;
+        if entity.serial != self.lease.serial {
             return Err(Error::LeaseLost);
         }
-        let record = dossier.actions.edit(&self.number).ok_or(Error::LeaseLost)?;
-        let late = |finding| Some(Resolution { at: now, by: "its worker, late".into(), finding });
+        let record = actions.edit(&self.number).ok_or(Error::LeaseLost)?;
         // Every legal transition of an action that ran.
-        match (record.effect(), &self.status) {
-            (Effect::Running, Status::NotDone(why)) if record.retries.is_some() => {
+        match (record.effect(), &self.status, record.retries) {
+            (Effect::Running, Status::NotDone(why), Some(_)) => {
                 record.status =
                     Status::Unknown(format!("the first try may have landed, and this one failed: {why}"));
             }
-            (Effect::Unknown, Status::NotDone(_)) if record.retries.is_some() => {}
-            (Effect::Running, status) => record.status = status.clone(),
-            (Effect::Unknown, Status::Done(result)) => {
-                record.resolution = late(Finding::Done(result.clone()))
+            (Effect::Running, Status::NotDone(_), None) => {
+                record.status = self.status.clone();
+                for counter in &self.counters {
+                    let tally = counted_in(counter, &mut *tallies, &mut shared.tallies).edit(&counter.key);
+                    if let (Some(tally), Span::Window(window)) = (tally, counter.span) {
+                        tally.take_back(record.at, window, setting.now);
+                    }
+                }
             }
-            (Effect::Unknown, Status::NotDone(_)) => record.resolution = late(Finding::NotDone),
-            (Effect::Unknown | Effect::Done(_) | Effect::None, _) => {}
+            (Effect::Running, status, _) => record.status = status.clone(),
+            (Effect::Unknown, Status::NotDone(_), None) => {
+                record.resolve(Finding::NotDone, LATE, setting.now)
+            }
+            (Effect::Unknown, Status::Done(result), _) => {
+                record.resolve(Finding::Done(result.clone()), LATE, setting.now)
+            }
+            // Someone took it for not done while its worker was away. The worker knows better.
+            (Effect::None, Status::Done(result), _) if record.finding() == Some(&Finding::NotDone) => {
+                record.resolve(Finding::Done(result.clone()), LATE, setting.now);
+            }
+            _ => {}
         }
         Ok(record.clone())
     }
@@ -169,8 +279,8 @@ impl Rule for Settle {
 
 /// Marks the actions that nobody is going to settle.
 pub(super) fn abandon_running(actions: &mut Table<ActionRecord>, why: &str) {
-    let running = actions.iter().filter(|record| record.status == Status::Running);
-    for record in running.cloned().collect::<Vec<_>>() {
-        actions.put(ActionRecord { status: Status::Unknown(why.into()), ..record });
-    }
+    actions.edit_if(
+        |record| record.status == Status::Running,
+        |record| record.status = Status::Unknown(why.into()),
+    );
 }

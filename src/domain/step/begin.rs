@@ -4,17 +4,24 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::action::abandon_running;
+use super::decide::expire;
 use super::goals::{declare, declared_needs, open};
-use super::{Rule, Setting};
+use super::{Rule, Setting, Shared};
+use crate::domain::action::ActionRecord;
 use crate::domain::clock::{Moment, Timestamp};
 use crate::domain::entity::Entity;
 use crate::domain::signal::{self, MAX_SHOWN, State};
-use crate::domain::wake::{Cause, Claim, Lease, Outcome, Trigger, Underway};
+use crate::domain::wake::{Cause, Chooser, Claim, Conclusion, Lease, Outcome, Trigger, Underway};
 use crate::domain::{Digest, Dossier, Error, Need, Page, Policy};
+
+/// The room in a report for one decision, and a third of the room for all of them.
+pub(crate) const NEWS_ROOM: usize = 8_000;
+const MAX_NEWS_SHOWN: usize = 50;
 
 /// Begins an entity's next wake, or a new attempt at one whose lease ran out.
 ///
 /// [`Store::claim_due`](crate::store::Store::claim_due) applies it to each entity that is due.
+/// It [reads](Shared::Read) the shared dossier.
 #[derive(Clone, Copy, Debug)]
 pub struct Begin;
 
@@ -22,7 +29,9 @@ impl Begin {
     /// The records that [`apply`](Begin::apply) must find in the dossier.
     pub fn needs(entity: &Entity, policy: &Policy) -> Vec<Need> {
         let mut needs = declared_needs(policy);
-        needs.push(Need::OpenActions);
+        needs.extend([Need::OpenRequests, Need::UnknownActions]);
+        needs
+            .extend(entity.news.iter().take(MAX_NEWS_SHOWN).map(|number| Need::Actions(Page::only(*number))));
         needs.extend(Page::covering(&entity.recent).map(Need::Wakes));
         if let Some(underway) = &entity.underway {
             needs.push(Need::Actions(Page { first: underway.first_action, last: entity.actions }));
@@ -34,20 +43,32 @@ impl Begin {
     }
 
     /// Takes the lease, which fences out whoever held it before.
-    pub fn apply(dossier: &mut Dossier, setting: Setting<'_>) -> Claim {
-        Self::apply_as(false, dossier, setting)
+    pub fn apply(dossier: &mut Dossier, shared: &Dossier, setting: Setting<'_>) -> Claim {
+        Self::apply_as(None, dossier, shared, setting)
     }
 
-    fn apply_as(direct: bool, dossier: &mut Dossier, setting: Setting<'_>) -> Claim {
+    fn apply_as(
+        aside: Option<Trigger>,
+        dossier: &mut Dossier,
+        shared: &Dossier,
+        setting: Setting<'_>,
+    ) -> Claim {
         let Setting { policy, now, .. } = setting;
-        declare(&mut dossier.goals, setting);
-        let mut underway = match dossier.entity.underway.take() {
-            Some(interrupted) => go_on(interrupted, dossier),
-            None if direct => first_attempt(&mut dossier.entity, Trigger::Direct, now),
-            None => set_out(dossier, setting),
+        expire(dossier, now);
+        let mut underway = match (dossier.entity.underway.take(), aside) {
+            (Some(interrupted), _) => go_on(interrupted, dossier),
+            (None, Some(Trigger::Preview)) => Underway {
+                signals: offer(dossier),
+                ..first_attempt(&mut dossier.entity, Trigger::Preview, now)
+            },
+            (None, Some(trigger)) => first_attempt(&mut dossier.entity, trigger, now),
+            (None, None) => set_out(dossier, setting),
         };
 
-        let Dossier { entity, goals, signals, actions, wakes } = dossier;
+        let Dossier { entity, goals, signals, actions, wakes, .. } = dossier;
+        let mut scratch = (underway.trigger == Trigger::Preview).then(|| goals.clone());
+        let goals = scratch.as_mut().unwrap_or(goals);
+        declare(goals, setting);
         let bounds = entity.bounds(policy);
         entity.fence += 1;
         underway.lease_until = now.plus(bounds.lease);
@@ -57,8 +78,10 @@ impl Begin {
         let shown: Vec<_> =
             underway.signals.iter().filter_map(|number| signals.get(number)).cloned().collect();
         let recent = entity.recent.iter().filter_map(|number| wakes.get(number));
-        let relevant =
-            actions.iter().filter(|action| action.is_open() || (action.wake == entity.wakes && action.ran()));
+        let recent: Vec<_> = recent.map(|record| record.without_detail()).collect();
+        let relevant = actions
+            .iter()
+            .filter(|action| action.is_open() || (action.wake == entity.wakes && action.went_ahead()));
         let claim = Claim {
             lease: Lease {
                 entity: entity.id.clone(),
@@ -66,6 +89,7 @@ impl Begin {
                 attempt: underway.attempt,
                 serial: entity.serial,
                 fence: entity.fence,
+                length: bounds.lease,
             },
             at: now,
             trigger: underway.trigger,
@@ -78,15 +102,30 @@ impl Begin {
             signals: shown,
             goals: open(goals).into(),
             summary: entity.summary.clone(),
-            recent: recent.map(|record| record.without_detail()).collect(),
-            to_fold: to_fold(entity, policy),
+            to_fold: to_fold(entity, policy).min(recent.len()),
+            recent,
             actions: relevant.cloned().collect(),
             bounds,
-            abandoned: abandoned(&underway, direct, bounds.attempts),
+            news: news(entity.news.iter().take(MAX_NEWS_SHOWN).filter_map(|number| actions.get(number))),
+            budgets: entity.budgets(policy).copied().collect(),
+            abandoned: abandoned(&underway, aside, bounds.attempts).or_else(|| {
+                let paused = (entity.paused || shared.entity.paused) && aside.is_none();
+                paused.then(|| Conclusion::postponed("paused", entity.cadence(policy).min(), Chooser::Pace))
+            }),
         };
         entity.underway = Some(underway);
         claim
     }
+}
+
+/// The first decisions that fit in a report together.
+fn news<'a>(untold: impl Iterator<Item = &'a ActionRecord>) -> Vec<ActionRecord> {
+    let mut used = 0;
+    let fits = |record: &&ActionRecord| {
+        used += record.brief_within(NEWS_ROOM).to_string().len() + 8;
+        used <= 3 * NEWS_ROOM
+    };
+    untold.take_while(fits).cloned().collect()
 }
 
 /// Folding in bunches spares most reflections the cost of writing a summary.
@@ -97,7 +136,7 @@ pub(super) fn to_fold(entity: &Entity, policy: &Policy) -> usize {
 
 /// The first attempt fixes the wake's trigger and signals.
 fn set_out(dossier: &mut Dossier, Setting { policy, now, .. }: Setting<'_>) -> Underway {
-    let Dossier { entity, signals, .. } = dossier;
+    let (signals, entity) = (offer(dossier), &mut dossier.entity);
     let due_at = entity.due_at().map_or(now, |due_at| due_at.min(now));
     let scheduled = entity.next.as_ref().is_some_and(|next| next.at <= now);
     let trigger = match entity.inbox.asked.take() {
@@ -108,10 +147,14 @@ fn set_out(dossier: &mut Dossier, Setting { policy, now, .. }: Setting<'_>) -> U
         _ if scheduled => Trigger::Schedule,
         _ => Trigger::Call,
     };
+    Underway { due_at, signals, ..first_attempt(entity, trigger, now) }
+}
+
+/// The waiting signals that a new wake is shown.
+fn offer(Dossier { entity, signals, .. }: &Dossier) -> Vec<u64> {
     let waiting = signals.iter().filter(|record| record.state == State::Waiting);
     let offered = waiting.filter(|record| record.number > entity.inbox.passed_over);
-    let signals = signal::fitting(offered.take(entity.inbox.window.unwrap_or(MAX_SHOWN) as usize));
-    Underway { due_at, signals, ..first_attempt(entity, trigger, now) }
+    signal::fitting(offered.take(entity.inbox.window.unwrap_or(MAX_SHOWN) as usize))
 }
 
 fn first_attempt(entity: &mut Entity, trigger: Trigger, now: Timestamp) -> Underway {
@@ -130,6 +173,8 @@ fn first_attempt(entity: &mut Entity, trigger: Trigger, now: Timestamp) -> Under
         first_action: entity.actions + 1,
         ran: 0,
         ran_by_goal: BTreeMap::new(),
+        ran_by_cap: BTreeMap::new(),
+        counted: false,
     }
 }
 
@@ -148,9 +193,11 @@ fn retry_delay(entity: &Entity, lapses: u32, lease: Duration) -> Duration {
     lease.mul_f64(1.0 + jitter).saturating_mul(2u32.saturating_pow(lapses - 1))
 }
 
-fn abandoned(underway: &Underway, direct: bool, attempts: u32) -> Option<Outcome> {
-    let error = if underway.trigger == Trigger::Direct && !direct {
-        "the code that was using the envelope was interrupted".into()
+fn abandoned(underway: &Underway, aside: Option<Trigger>, attempts: u32) -> Option<Conclusion> {
+    let goes_on =
+        underway.attempt == 1 || (underway.trigger, aside) == (Trigger::Direct, Some(Trigger::Direct));
+    let error = if underway.trigger.is_aside() && !goes_on {
+        "the call that began this wake was interrupted".into()
     } else if underway.stopped {
         "the wake was interrupted, and the entity has been stopped".into()
     } else if underway.lapses >= attempts {
@@ -158,13 +205,13 @@ fn abandoned(underway: &Underway, direct: bool, attempts: u32) -> Option<Outcome
     } else {
         return None;
     };
-    Some(Outcome::Failed { cause: Cause::Interrupted, error })
+    Some(Outcome::Failed { cause: Cause::Interrupted, error }.into())
 }
 
 /// [`Begin`] for one entity, due or not, unless another worker holds its lease.
 pub(crate) struct BeginIfFree {
-    /// Whether this is a [`Trigger::Direct`] wake, which can't finish an agent's.
-    pub(crate) direct: bool,
+    /// Set for a wake that stands beside the loop, and so can't finish one of the loop's.
+    pub(crate) aside: Option<Trigger>,
 }
 
 impl Rule for BeginIfFree {
@@ -178,13 +225,22 @@ impl Rule for BeginIfFree {
         Begin::needs(entity, policy)
     }
 
-    fn apply(&self, dossier: &mut Dossier, setting: Setting<'_>) -> Result<Claim, Error> {
+    fn shared(&self, _: &Policy) -> Shared {
+        Shared::Read
+    }
+
+    fn apply(
+        &self,
+        dossier: &mut Dossier,
+        shared: &mut Dossier,
+        setting: Setting<'_>,
+    ) -> Result<Claim, Error> {
         let taken =
-            |it: &Underway| it.lease_until > setting.now || (self.direct && it.trigger != Trigger::Direct);
+            |it: &Underway| it.lease_until > setting.now || (self.aside.is_some() && !it.trigger.is_aside());
         if dossier.entity.underway.as_ref().is_some_and(taken) {
             return Err(Error::Busy(dossier.entity.id.clone()));
         }
-        Ok(Begin::apply_as(self.direct, dossier, setting))
+        Ok(Begin::apply_as(self.aside, dossier, shared, setting))
     }
 }
 
@@ -194,9 +250,13 @@ pub(crate) struct RenewIfHeld(pub(crate) Lease);
 impl Rule for RenewIfHeld {
     type Answer = ();
 
-    fn apply(&self, dossier: &mut Dossier, Setting { policy, now, .. }: Setting<'_>) -> Result<(), Error> {
-        let lease = dossier.entity.bounds(policy).lease;
-        dossier.entity.held_by(&self.0)?.lease_until = now.plus(lease);
+    fn apply(
+        &self,
+        dossier: &mut Dossier,
+        _: &mut Dossier,
+        Setting { now, .. }: Setting<'_>,
+    ) -> Result<(), Error> {
+        dossier.entity.held_by(&self.0)?.lease_until = now.plus(self.0.length);
         Ok(())
     }
 }
@@ -207,7 +267,12 @@ pub(crate) struct HandBackIfHeld(pub(crate) Lease);
 impl Rule for HandBackIfHeld {
     type Answer = ();
 
-    fn apply(&self, dossier: &mut Dossier, Setting { now, .. }: Setting<'_>) -> Result<(), Error> {
+    fn apply(
+        &self,
+        dossier: &mut Dossier,
+        _: &mut Dossier,
+        Setting { now, .. }: Setting<'_>,
+    ) -> Result<(), Error> {
         let underway = dossier.entity.held_by(&self.0)?;
         (underway.lease_until, underway.retry_delay, underway.handed_back) = (now, Duration::ZERO, true);
         dossier.entity.fence += 1;

@@ -1,80 +1,166 @@
-//! The end of a wake: ledger, goals, signals, next wake and lease, all at once.
+//! The end of a wake: ledger, goals, signals, spend, next wake, receipt and lease, all at once.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::action::abandon_running;
 use super::begin::to_fold;
-use super::{Proposals, Rule, Setting};
+use super::decide::cancel;
+use super::goals::{declare, declared_needs};
+use super::next::{schedule, settle_signals};
+use super::{Proposals, Rule, Setting, Shared, prune, spend};
 use crate::domain::action::{ActionRecord, MAX_REASON};
-use crate::domain::clock::{Moment, human};
+use crate::domain::budget::{Budget, Spend};
 use crate::domain::entity::Entity;
 use crate::domain::goal::Goal;
-use crate::domain::signal::State;
-use crate::domain::text::cut;
-use crate::domain::wake::{Chooser, Conclusion, Lease, NextWake, Outcome, Trigger, Underway, WakeRecord};
+use crate::domain::receipt::{self, DetailHashes, Receipt};
+use crate::domain::text::{cut, quote};
+use crate::domain::wake::{Conclusion, Detail, Lease, NextWake, Outcome, Trigger, Underway, WakeRecord};
 use crate::domain::{Dossier, Error, Need, Page, Policy};
 
 const MAX_ENTRY: usize = 2_000;
 pub(crate) const MAX_SUMMARY: usize = 4_000;
 const MAX_BRIEFS: usize = 20;
 const MAX_WARNINGS: usize = 20;
-/// How soon signals get another wake after one has failed. It doubles like the pace.
-const SIGNAL_BACKOFF: Duration = Duration::from_secs(30);
-/// The longest monthly quota. No header can silence an entity for longer.
-const MAX_RETRY_AFTER: Duration = Duration::from_hours(31 * 24);
 
 /// Finishes a wake. Committing it a second time answers with the same record, since a reply can be lost.
 pub(crate) struct CommitIfHeld {
-    pub(crate) lease: Lease,
+    lease: Lease,
     /// The goals as the wake was shown them.
-    pub(crate) seen: Arc<[Goal]>,
-    pub(crate) conclusion: Conclusion,
+    seen: Arc<[Goal]>,
+    conclusion: Conclusion,
+    hashes: DetailHashes,
+}
+
+/// What a conclusion did to the loop.
+#[derive(Default)]
+struct Aftermath {
+    goals: Vec<String>,
+    warnings: Vec<String>,
+    next: Option<NextWake>,
+}
+
+impl CommitIfHeld {
+    /// Hashes here, so that the store's transaction does not wait for it.
+    pub(crate) fn new(lease: Lease, seen: Arc<[Goal]>, conclusion: Conclusion) -> Self {
+        Self { lease, seen, hashes: DetailHashes::of(&conclusion.detail), conclusion }
+    }
+
+    fn move_the_loop_on(
+        &self,
+        dossier: &mut Dossier,
+        underway: &Underway,
+        setting: Setting<'_>,
+    ) -> Aftermath {
+        let Self { seen, conclusion, .. } = self;
+        let succeeded = conclusion.outcome == Outcome::Succeeded;
+        let changes = if succeeded { conclusion.goals.as_slice() } else { &[] };
+        let Proposals { changed, mut warnings } =
+            Proposals::apply(&mut dossier.goals, seen, changes, setting.now);
+        let entity = &mut dossier.entity;
+        if succeeded {
+            entity.news.retain(|number| !conclusion.told.contains(number));
+            entity.last_awake = Some(setting.now);
+        }
+        if let Some(summary) = &conclusion.summary {
+            entity.recent.drain(..to_fold(entity, setting.policy));
+            entity.summary = cut(summary, MAX_SUMMARY).into();
+        }
+        warnings.extend(schedule(entity, conclusion, setting));
+        warnings.extend(settle_signals(dossier, underway, conclusion, setting));
+        Aftermath { goals: changed, warnings, next: dossier.entity.next_wake() }
+    }
+
+    /// Plays the conclusion out on a copy.
+    fn preview(&self, dossier: &Dossier, underway: &Underway, setting: Setting<'_>) -> (Aftermath, Detail) {
+        let mut copy = dossier.clone();
+        declare(&mut copy.goals, setting);
+        let aftermath = self.move_the_loop_on(&mut copy, underway, setting);
+        let goals = aftermath.goals.iter().filter_map(|key| copy.goals.get(key)).cloned().collect();
+        (aftermath, Detail { goals, ..Detail::clone(&self.conclusion.detail) })
+    }
+
+    /// Charges what no reservation has, and returns the whole cost with a warning for each missing price.
+    fn pay(
+        &self,
+        dossier: &mut Dossier,
+        shared: &mut Dossier,
+        underway: &Underway,
+        setting: Setting<'_>,
+    ) -> (f64, Vec<String>) {
+        let (Conclusion { outcome, bills, .. }, prices) = (&self.conclusion, &setting.policy.prices);
+        let ran = !matches!(outcome, Outcome::Skipped { .. }) && underway.trigger != Trigger::Direct;
+        let limits_money = dossier.entity.budgets(setting.policy).any(Budget::limits_money);
+        let (mut whole, mut warnings) = (Spend::NONE, Vec::new());
+        let mut owed = if ran && !underway.counted { Spend::WAKE } else { Spend::NONE };
+        for (model, charged, usage) in bills.iter() {
+            let spend = prices.spend(model, usage);
+            (whole, owed) = (whole.plus(spend), if charged { owed } else { owed.plus(spend) });
+            if limits_money && prices.require(model).is_err() {
+                warnings.push(format!(
+                    "the model {} has no price, and was charged like the dearest",
+                    quote(model, 100)
+                ));
+            }
+        }
+        spend::charge(dossier, shared, owed, setting);
+        (whole.money(), warnings)
+    }
 }
 
 impl Rule for CommitIfHeld {
     type Answer = WakeRecord;
 
-    fn needs(&self, entity: &Entity, _: &Policy) -> Vec<Need> {
+    fn needs(&self, entity: &Entity, policy: &Policy) -> Vec<Need> {
         let Some(underway) = entity.underway.as_ref().filter(|_| entity.wakes == self.lease.wake) else {
             return vec![Need::Wakes(Page::only(self.lease.wake))];
         };
-        let mut needs: Vec<_> = Proposals::needs(&self.conclusion.goals).collect();
+        let mut needs = prune::needs(entity, policy, underway.started_at);
+        needs.extend(Proposals::needs(&self.conclusion.goals));
         needs.extend(Page::covering(&underway.signals).map(Need::Signals));
-        if underway.ran > 0 {
-            needs.push(Need::Actions(Page { first: underway.first_action, last: entity.actions }));
+        if entity.actions >= underway.first_action {
+            needs.push(Need::Actions(trail(entity, underway)));
+        }
+        if underway.trigger == Trigger::Preview {
+            needs.extend(declared_needs(policy));
         }
         needs
     }
 
-    fn apply(&self, dossier: &mut Dossier, setting: Setting<'_>) -> Result<WakeRecord, Error> {
-        let Self { lease, seen, conclusion } = self;
+    fn shared(&self, policy: &Policy) -> Shared {
+        spend::shared_access(policy)
+    }
+
+    fn apply(
+        &self,
+        dossier: &mut Dossier,
+        shared: &mut Dossier,
+        setting: Setting<'_>,
+    ) -> Result<WakeRecord, Error> {
+        let Self { lease, conclusion, .. } = self;
         let Ok(underway) = dossier.entity.held_by(lease).cloned() else {
-            let ours = |record: &&WakeRecord| {
-                record.attempts == lease.attempt && dossier.entity.serial == lease.serial
-            };
-            return dossier
-                .wakes
-                .get(&lease.wake)
-                .filter(ours)
-                .map(WakeRecord::without_detail)
-                .ok_or(Error::LeaseLost);
+            let stored = dossier.wakes.get(&lease.wake).filter(|_| dossier.entity.serial == lease.serial);
+            let ours = stored.filter(|record| record.attempts == lease.attempt);
+            return ours.map(WakeRecord::without_detail).ok_or(Error::LeaseLost);
         };
         dossier.entity.underway = None;
         abandon_running(&mut dossier.actions, "the wake ended while it ran");
-
-        let succeeded = conclusion.outcome == Outcome::Succeeded;
-        let changes = if succeeded { conclusion.goals.as_slice() } else { &[] };
-        let proposals = Proposals::apply(&mut dossier.goals, seen, changes, setting.now);
-        let mut warnings = [conclusion.warnings.as_slice(), &proposals.warnings].concat();
-        if underway.trigger != Trigger::Direct {
-            warnings.extend(schedule(&mut dossier.entity, conclusion, setting));
-            warnings.extend(settle_signals(dossier, &underway, &conclusion.outcome, setting));
+        if underway.stopped {
+            cancel(dossier, setting.now);
         }
+        let (cost, unpriced) = self.pay(dossier, shared, &underway, setting);
+        let (mut detail, mut hashes) = (conclusion.detail.clone(), self.hashes);
+        let Aftermath { goals, warnings, next } = match underway.trigger {
+            Trigger::Direct => Aftermath { next: dossier.entity.next_wake(), ..Aftermath::default() },
+            Trigger::Preview => {
+                let (aftermath, previewed) = self.preview(dossier, &underway, setting);
+                (hashes, detail) = (DetailHashes::of(&previewed), previewed.into());
+                aftermath
+            }
+            _ => self.move_the_loop_on(dossier, &underway, setting),
+        };
 
-        let entity = &mut dossier.entity;
-        let trail = dossier.actions.on(Page { first: underway.first_action, last: entity.actions });
-        let ran: Vec<_> = trail.filter(|action| action.ran()).collect();
+        let rows: Vec<_> = dossier.actions.on(trail(&dossier.entity, &underway)).collect();
+        let ran: Vec<_> = rows.iter().copied().filter(|action| action.went_ahead()).collect();
         let record = WakeRecord {
             number: lease.wake,
             trigger: underway.trigger,
@@ -84,136 +170,68 @@ impl Rule for CommitIfHeld {
             finished_at: setting.now,
             outcome: bounded(&conclusion.outcome),
             entry: cut(&conclusion.entry, MAX_ENTRY).into(),
-            changed: succeeded.then_some(conclusion.changed),
-            acted: ran.iter().any(|action| action.holds().is_some()),
+            changed: (conclusion.outcome == Outcome::Succeeded).then_some(conclusion.changed),
+            acted: ran.iter().any(|action| action.acted()),
             actions: ran.iter().copied().take(MAX_BRIEFS).map(ActionRecord::brief).collect(),
             more_actions: ran.len().saturating_sub(MAX_BRIEFS),
-            signals: underway.signals,
-            goals: proposals.changed,
-            usage: conclusion.usage,
-            warnings: bounded_warnings(warnings),
-            next: entity.next_wake(),
+            signals: underway.signals.clone(),
+            goals,
+            usage: conclusion.bills.total(),
+            cost,
+            warnings: bounded_warnings([conclusion.warnings.clone(), warnings, unpriced].concat()),
+            next,
             detail: None,
+            receipt: None,
         };
-        remember(entity, &record, conclusion.summary.as_deref(), setting.policy);
-        dossier.wakes.put(WakeRecord { detail: Some(conclusion.detail.clone()), ..record.clone() });
+        let actions = rows.into_iter().map(receipt::hash_action).collect();
+        remember(&mut dossier.entity, &record, &underway, setting.policy);
+        prune::prune(dossier, setting.policy, underway.started_at);
+
+        let ledger = &mut dossier.entity.ledger;
+        let mut receipt = Receipt {
+            version: receipt::VERSION,
+            agent: setting.agent.clone(),
+            entity: lease.entity.clone(),
+            wake: lease.wake,
+            previous: ledger.head,
+            oldest_kept: ledger.oldest_wake,
+            record: receipt::hash_wake(&record),
+            detail: hashes,
+            first_action: underway.first_action,
+            actions,
+            signature: None,
+        };
+        ledger.head = Some(receipt.seal(setting.policy.signing_key.as_ref()));
+        dossier.wakes.put(WakeRecord {
+            detail: Some(detail),
+            receipt: Some(receipt.into()),
+            ..record.clone()
+        });
         Ok(record)
     }
 }
 
-/// Sets the next wake, unless the entity is stopped. Warns if reflection left the window.
-fn schedule(
-    entity: &mut Entity,
-    conclusion: &Conclusion,
-    Setting { policy, now, .. }: Setting<'_>,
-) -> Option<String> {
-    let cadence = entity.cadence(policy);
-    let (mut hold, mut warning) = (Duration::ZERO, None);
-    let (mut wait, mut by, mut reason) = match (&conclusion.outcome, &conclusion.pace) {
-        (Outcome::Failed { .. }, _) => {
-            let doubling = 2u32.saturating_pow(entity.failures);
-            entity.failures = entity.failures.saturating_add(1);
-            let wait = cadence.clamp(cadence.min().saturating_mul(doubling));
-            hold = SIGNAL_BACKOFF.saturating_mul(doubling).min(wait);
-            (wait, Chooser::Backoff, format!("backing off after failure {}", entity.failures))
-        }
-        (Outcome::Succeeded, Some((proposed, reason))) => {
-            let wait = cadence.clamp(*proposed);
-            warning = (wait != *proposed).then(|| {
-                format!("a wait of {} is outside the window, and became {}", human(*proposed), human(wait))
-            });
-            entity.pace = Some(wait);
-            (wait, Chooser::Reflection, cut(reason, 500).into())
-        }
-        _ => (entity.pace(policy), Chooser::Pace, "the usual pace".into()),
-    };
-    if conclusion.outcome == Outcome::Succeeded {
-        entity.failures = 0;
-    }
-
-    if let Some(asked) = conclusion.retry_after.map(|asked| asked.min(MAX_RETRY_AFTER)) {
-        hold = hold.max(asked);
-        if asked > wait {
-            (wait, by, reason) =
-                (asked, Chooser::RateLimit, "the model's provider asked for this wait".into());
-        }
-    }
-    entity.inbox.held_until = (!hold.is_zero()).then(|| now.plus(hold));
-    if let Some(next) = &mut entity.next {
-        *next = NextWake { at: now.plus(wait), by, reason };
-    }
-    warning
+fn trail(entity: &Entity, underway: &Underway) -> Page {
+    Page { first: underway.first_action, last: entity.actions }
 }
 
-/// Takes or parks the signals that the wake was shown, and asks for a wake for the rest.
-fn settle_signals(
-    dossier: &mut Dossier,
-    underway: &Underway,
-    outcome: &Outcome,
-    setting: Setting<'_>,
-) -> Option<String> {
-    let Dossier { entity, signals, .. } = dossier;
-    let (wake, bounds, inbox) = (entity.wakes, entity.bounds(setting.policy), &mut entity.inbox);
-    let shown = underway.signals.as_slice();
-    let mut mark = |state| {
-        shown.iter().for_each(|number| signals.edit(number).into_iter().for_each(|it| it.state = state))
+/// Decides what later wakes are told of this one.
+fn remember(entity: &mut Entity, record: &WakeRecord, underway: &Underway, policy: &Policy) {
+    let has_actions = !record.actions.is_empty();
+    let worth_showing = match (record.trigger, &record.outcome) {
+        (Trigger::Preview, _) => return,
+        (Trigger::Direct, _) => record.acted,
+        (_, Outcome::Succeeded) => {
+            entity.unfinished_from = None;
+            true
+        }
+        (_, outcome) => {
+            entity.unfinished_from = entity.unfinished_from.or(has_actions.then_some(underway.first_action));
+            // An outage must not push the wakes that did something out of the report.
+            has_actions || (entity.failures == 1 && matches!(outcome, Outcome::Failed { .. }))
+        }
     };
-    let passed_over = std::mem::take(&mut inbox.passed_over);
-    let (mut warning, mut more_to_show) = (None, true);
-
-    match (outcome, shown) {
-        (Outcome::Succeeded, _) => {
-            mark(State::Taken(wake));
-            (inbox.waiting, inbox.window, inbox.strikes) = (inbox.waiting - shown.len() as u32, None, 0);
-        }
-        (Outcome::Skipped { .. }, _) => {
-            let last = shown.last().copied();
-            more_to_show =
-                last.is_some_and(|last| last < inbox.accepted) && inbox.waiting as usize > shown.len();
-            inbox.passed_over = last.map_or(0, |last| if more_to_show { last } else { passed_over });
-        }
-        (Outcome::Failed { cause, .. }, _) if !cause.implicates_signals() || underway.stopped => {}
-        (Outcome::Failed { .. }, []) => {}
-        (Outcome::Failed { .. }, [number]) => {
-            (inbox.window, inbox.strikes) = (Some(1), inbox.strikes + 1);
-            if inbox.strikes >= bounds.signal_failures {
-                mark(State::Parked(wake));
-                warning =
-                    Some(format!("parked signal {number}, which failed {} wakes on its own", inbox.strikes));
-                (inbox.waiting, inbox.parked) = (inbox.waiting - 1, inbox.parked + 1);
-                (inbox.window, inbox.strikes) = (None, 0);
-            }
-        }
-        (Outcome::Failed { .. }, _) => inbox.window = Some(shown.len().div_ceil(2) as u32),
-    }
-
-    // A request made during the wake is made again, so that it meets the back-off that the wake may have set.
-    let leftover = (inbox.waiting > 0 && more_to_show && !underway.stopped).then_some(Trigger::Signal);
-    if let Some(trigger) = inbox.asked.take().map(|(trigger, _)| trigger).or(leftover) {
-        entity.ask(trigger, setting.policy, setting.now);
-    }
-    warning
-}
-
-/// Decides which wakes later reports show.
-fn remember(entity: &mut Entity, record: &WakeRecord, summary: Option<&str>, policy: &Policy) {
-    if let Some(summary) = summary {
-        entity.recent.drain(..to_fold(entity, policy));
-        entity.summary = cut(summary, MAX_SUMMARY).into();
-    }
-    let worth_showing = match record.outcome {
-        _ if record.trigger == Trigger::Direct => record.acted,
-        Outcome::Succeeded => true,
-        // An outage must not push the wakes that did something out of the report.
-        Outcome::Failed { .. } => entity.failures == 1 || !record.actions.is_empty(),
-        Outcome::Skipped { .. } => false,
-    };
-    if worth_showing {
-        entity.recent.push(record.number);
-    }
-    if record.outcome == Outcome::Succeeded && record.trigger != Trigger::Direct {
-        entity.last_awake = Some(record.finished_at);
-    }
+    entity.recent.extend(worth_showing.then_some(record.number));
     let room = if policy.rolling_summary { 3 * policy.report_depth + 1 } else { policy.report_depth };
     entity.recent.drain(..entity.recent.len().saturating_sub(room));
 }

@@ -1,11 +1,12 @@
 //! Starting, stopping and editing an entity.
 
+use super::decide::cancel;
 use super::goals::{declare, declared_needs};
 use super::{Rule, Setting};
 use crate::domain::clock::Moment;
-use crate::domain::entity::{Entity, Profile};
+use crate::domain::entity::Entity;
 use crate::domain::wake::{Chooser, NextWake, Trigger};
-use crate::domain::{Digest, Dossier, Error, Need, Policy};
+use crate::domain::{Digest, Dossier, Error, Need, Policy, Profile};
 
 /// Gives an entity a loop, unless it has one.
 pub(crate) struct Start {
@@ -25,7 +26,7 @@ impl Rule for Start {
         declared_needs(policy)
     }
 
-    fn apply(&self, dossier: &mut Dossier, setting: Setting<'_>) -> Result<NextWake, Error> {
+    fn apply(&self, dossier: &mut Dossier, _: &mut Dossier, setting: Setting<'_>) -> Result<NextWake, Error> {
         let Setting { agent, policy, now } = setting;
         declare(&mut dossier.goals, setting);
         let entity = &mut dossier.entity;
@@ -51,18 +52,53 @@ impl Rule for Start {
     }
 }
 
-/// Ends an entity's loop. A wake that is underway finishes, and waiting signals are kept.
+/// Ends an entity's loop. A wake that is underway finishes, waiting signals are kept, and requests to
+/// a person are cancelled.
 pub(crate) struct Stop;
 
 impl Rule for Stop {
     type Answer = ();
 
-    fn apply(&self, dossier: &mut Dossier, _: Setting<'_>) -> Result<(), Error> {
+    fn needs(&self, _: &Entity, _: &Policy) -> Vec<Need> {
+        vec![Need::OpenRequests]
+    }
+
+    fn apply(&self, dossier: &mut Dossier, _: &mut Dossier, setting: Setting<'_>) -> Result<(), Error> {
+        cancel(dossier, setting.now);
         let entity = &mut dossier.entity;
         entity.next = None;
         entity.inbox.asked = None;
         if let Some(underway) = &mut entity.underway {
             underway.stopped = true;
+        }
+        Ok(())
+    }
+}
+
+/// Throws the pause switch of an entity or, on the shared one, of the whole agent.
+pub(crate) struct SetPaused {
+    pub(crate) paused: bool,
+    pub(crate) everything: bool,
+}
+
+impl Rule for SetPaused {
+    type Answer = ();
+
+    fn creates(&self) -> bool {
+        self.everything
+    }
+
+    fn apply(
+        &self,
+        dossier: &mut Dossier,
+        _: &mut Dossier,
+        Setting { policy, now, .. }: Setting<'_>,
+    ) -> Result<(), Error> {
+        let entity = &mut dossier.entity;
+        let was_paused = std::mem::replace(&mut entity.paused, self.paused);
+        if let Some((trigger, _)) = entity.inbox.asked.filter(|_| was_paused && !self.paused) {
+            entity.inbox.held_until = None;
+            entity.ask(trigger, policy, now);
         }
         Ok(())
     }
@@ -74,21 +110,25 @@ pub(crate) struct EditProfile(pub(crate) Profile);
 impl Rule for EditProfile {
     type Answer = ();
 
-    fn apply(&self, dossier: &mut Dossier, setting: Setting<'_>) -> Result<(), Error> {
+    fn apply(&self, dossier: &mut Dossier, _: &mut Dossier, setting: Setting<'_>) -> Result<(), Error> {
         edit(&mut dossier.entity, &self.0, setting);
         Ok(())
     }
 }
 
 fn edit(entity: &mut Entity, profile: &Profile, Setting { policy, now, .. }: Setting<'_>) {
-    let old_cadence = entity.cadence;
+    let (old_cadence, old_budgets) = (entity.cadence, entity.budgets.clone());
     profile.apply(entity);
-    // A narrower window must not wait for a wake that the wider one scheduled.
-    let latest = now.plus(entity.cadence(policy).max());
-    if let Some(next) = &mut entity.next
-        && entity.cadence != old_cadence
-        && next.by != Chooser::RateLimit
-    {
-        next.at = next.at.min(latest);
+    // New settings must not wait for a wake that the old ones scheduled.
+    let cadence = entity.cadence(policy);
+    let Some(next) = &mut entity.next else { return };
+    match next.by {
+        Chooser::Budget if entity.budgets != old_budgets => {
+            next.at = next.at.min(now.plus(cadence.min()));
+            entity.inbox.held_until = None;
+        }
+        Chooser::Budget | Chooser::RateLimit => {}
+        _ if entity.cadence != old_cadence => next.at = next.at.min(now.plus(cadence.max())),
+        _ => {}
     }
 }

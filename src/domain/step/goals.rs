@@ -25,8 +25,8 @@ pub(super) fn declare(goals: &mut Table<Goal>, Setting { policy, now, .. }: Sett
     for goal in declared {
         let seeded = match goals.get(&goal.key) {
             Some(stored) if stored.declaration == goal.declaration => continue,
-            // Withdrawn, and now declared again.
-            Some(stored) if stored.status_by == Author::Policy => {
+            // A new declaration reopens what was withdrawn or closed by a model, but not what the user closed.
+            Some(stored) if stored.status_by != Author::User => {
                 Goal { scratchpad: stored.scratchpad.clone(), ..goal.clone() }
             }
             Some(Goal { scratchpad, status, status_by, .. }) => Goal {
@@ -73,7 +73,12 @@ impl Rule for ChangeGoal {
         vec![Need::LiveGoals, Need::Goal(self.change.key().into())]
     }
 
-    fn apply(&self, dossier: &mut Dossier, Setting { policy, now, .. }: Setting<'_>) -> Result<Goal, Error> {
+    fn apply(
+        &self,
+        dossier: &mut Dossier,
+        _: &mut Dossier,
+        Setting { policy, now, .. }: Setting<'_>,
+    ) -> Result<Goal, Error> {
         let stored = dossier.goals.get(&self.change.key().into());
         let goal = match (&self.change, stored) {
             (Change::Add(_), Some(stored)) => return Ok(stored.clone()),

@@ -8,18 +8,25 @@ mod action;
 mod begin;
 mod commit;
 mod control;
+mod decide;
 mod goals;
+mod judge;
+mod next;
+mod prune;
 mod signal;
+mod spend;
 
 use std::any::Any;
 
-pub(crate) use action::{ClaimActionIfHeld, Settle, Verdict};
+pub(crate) use action::{ClaimActionIfHeld, Claimed, Settle};
 pub use begin::Begin;
-pub(crate) use begin::{BeginIfFree, HandBackIfHeld, RenewIfHeld};
+pub(crate) use begin::{BeginIfFree, HandBackIfHeld, NEWS_ROOM, RenewIfHeld};
 pub(crate) use commit::{CommitIfHeld, MAX_SUMMARY};
-pub(crate) use control::{EditProfile, Start, Stop};
+pub(crate) use control::{EditProfile, SetPaused, Start, Stop};
+pub(crate) use decide::DecideIfOpen;
 pub(crate) use goals::{ChangeGoal, Proposals};
 pub(crate) use signal::{Ask, RetryParked};
+pub(crate) use spend::{AdmitIfHeld, Refusal, Reservation, ReserveIfHeld, SettleSpend};
 
 use super::clock::Timestamp;
 use super::entity::Entity;
@@ -36,6 +43,18 @@ pub struct Setting<'a> {
     pub now: Timestamp,
 }
 
+/// What a step needs of the dossier that all an agent's entities share, which holds the agent's pause
+/// switch, budgets and caps. A store keeps that one like any other, under [`Id::shared`].
+#[derive(Clone, Debug, PartialEq)]
+pub enum Shared {
+    /// Nothing. Any dossier will do.
+    Unused,
+    /// Its entity, as last committed. If there is none yet, a new one will do.
+    Read,
+    /// Its entity, created if need be and locked, with these records.
+    Write(Vec<Need>),
+}
+
 /// What a step returns. A store passes it on unopened.
 pub type Answer = Box<dyn Any + Send>;
 
@@ -47,8 +66,16 @@ pub trait Step: Send + Sync + 'static {
     /// The records that [`apply`](Step::apply) must find in the dossier.
     fn needs(&self, entity: &Entity, policy: &Policy) -> Vec<Need>;
 
-    /// Makes the change. On an error the dossier is as it was. It can be applied again after a rollback.
-    fn apply(&self, dossier: &mut Dossier, setting: Setting<'_>) -> Result<Answer, Error>;
+    /// What it must find in the shared dossier.
+    fn shared(&self, policy: &Policy) -> Shared;
+
+    /// Makes the change. On an error the dossiers are as they were. It can be applied again after a rollback.
+    fn apply(
+        &self,
+        dossier: &mut Dossier,
+        shared: &mut Dossier,
+        setting: Setting<'_>,
+    ) -> Result<Answer, Error>;
 }
 
 /// A [`Step`] as we write it, with the type of its answer.
@@ -63,7 +90,16 @@ pub(crate) trait Rule: Send + Sync + 'static {
         Vec::new()
     }
 
-    fn apply(&self, dossier: &mut Dossier, setting: Setting<'_>) -> Result<Self::Answer, Error>;
+    fn shared(&self, _policy: &Policy) -> Shared {
+        Shared::Unused
+    }
+
+    fn apply(
+        &self,
+        dossier: &mut Dossier,
+        shared: &mut Dossier,
+        setting: Setting<'_>,
+    ) -> Result<Self::Answer, Error>;
 }
 
 impl<R: Rule> Step for R {
@@ -75,7 +111,16 @@ impl<R: Rule> Step for R {
         Rule::needs(self, entity, policy)
     }
 
-    fn apply(&self, dossier: &mut Dossier, setting: Setting<'_>) -> Result<Answer, Error> {
-        Ok(Box::new(Rule::apply(self, dossier, setting)?))
+    fn shared(&self, policy: &Policy) -> Shared {
+        Rule::shared(self, policy)
+    }
+
+    fn apply(
+        &self,
+        dossier: &mut Dossier,
+        shared: &mut Dossier,
+        setting: Setting<'_>,
+    ) -> Result<Answer, Error> {
+        Ok(Box::new(Rule::apply(self, dossier, shared, setting)?))
     }
 }

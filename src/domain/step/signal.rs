@@ -21,6 +21,7 @@ impl Rule for Ask {
     fn apply(
         &self,
         dossier: &mut Dossier,
+        _: &mut Dossier,
         Setting { policy, now, .. }: Setting<'_>,
     ) -> Result<Ticket, Error> {
         let Dossier { entity, signals, .. } = dossier;
@@ -70,7 +71,12 @@ impl Rule for RetryParked {
         vec![Need::ParkedSignals]
     }
 
-    fn apply(&self, dossier: &mut Dossier, Setting { policy, now, .. }: Setting<'_>) -> Result<u32, Error> {
+    fn apply(
+        &self,
+        dossier: &mut Dossier,
+        _: &mut Dossier,
+        Setting { policy, now, .. }: Setting<'_>,
+    ) -> Result<u32, Error> {
         let Dossier { entity, signals, .. } = dossier;
         let parked = signals.iter().filter(|record| matches!(record.state, State::Parked(_)));
         let waiting: Vec<_> =
@@ -80,7 +86,7 @@ impl Rule for RetryParked {
             waiting.into_iter().for_each(|record| signals.put(record));
             let inbox = &mut entity.inbox;
             (inbox.waiting, inbox.parked) = (inbox.waiting + count, inbox.parked - count);
-            (inbox.strikes, inbox.passed_over) = (0, 0);
+            (inbox.strikes, inbox.passed_over) = (None, 0);
             entity.ask(Trigger::Call, policy, now);
         }
         Ok(count)

@@ -70,7 +70,9 @@ impl Exchange {
 
     async fn attempt(&self, on_delta: OnDelta<'_>) -> Result<Reply, Failure> {
         let post = self.post.try_clone().ok_or_else(|| Failure::spent("the request can't be copied"))?;
-        let response = self.client.execute(post).await.map_err(Failure::unanswered)?;
+        let sent = tokio::time::Instant::now();
+        let response =
+            self.client.execute(post).await.map_err(|error| Failure::unanswered(error, sent.elapsed()))?;
         let (status, headers) = (response.status(), response.headers().clone());
         let chunks = bounded(response, BASE_BYTES + BYTES_PER_TOKEN * u64::from(self.max_tokens));
         if !status.is_success() {

@@ -18,6 +18,7 @@ const QUICK: Duration = Duration::from_secs(2);
 /// No provider means a longer wait, and a caller can add this one to any date.
 const LONGEST_WAIT: Duration = Duration::from_secs(31 * 24 * 3600);
 const MESSAGE_CHARS: usize = 600;
+const STALE: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Class {
@@ -63,9 +64,10 @@ impl Failure {
         Self::new(Class::Spent, message)
     }
 
-    /// No response arrived.
-    pub(super) fn unanswered(error: reqwest::Error) -> Self {
-        let class = if error.is_timeout() { Class::Spent } else { Class::Unavailable };
+    /// No response arrived. A connection that was closed while idle fails at once, before any work is done.
+    pub(super) fn unanswered(error: reqwest::Error, after: Duration) -> Self {
+        let unsent = error.is_connect() || (!error.is_timeout() && after < STALE);
+        let class = if unsent { Class::Unavailable } else { Class::Spent };
         Self::new(class, causes(&error.without_url()))
     }
 
@@ -112,7 +114,8 @@ impl Failure {
             Class::Unavailable | Class::Spent if self.retry_after > Some(QUICK) => {
                 limited(self.retry_after, message)
             }
-            Class::Unavailable | Class::Spent => Error::Transient(message),
+            Class::Unavailable => Error::Transient(message),
+            Class::Spent => Error::Unfinished(message),
             Class::Account => Error::Account(message),
             Class::BadRequest => Error::BadRequest(message),
         }

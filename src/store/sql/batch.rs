@@ -10,8 +10,8 @@ use super::save;
 use super::sqlite::{Conn, Pool};
 use crate::domain::clock::{Clock, Moment, Timestamp};
 use crate::domain::entity::Entity;
-use crate::domain::step::{Answer, Begin, Setting, Step};
-use crate::domain::{Error, Id, Policy};
+use crate::domain::step::{Answer, Begin, Setting, Shared, Step};
+use crate::domain::{Dossier, Error, Id, Policy};
 use crate::store::Due;
 
 /// How long a damaged entity is left alone before it is tried, and reported, again.
@@ -34,12 +34,6 @@ pub(super) struct Write {
     pub(super) caller: Caller,
     pub(super) entity: Id,
     pub(super) step: Arc<dyn Step>,
-}
-
-impl Write {
-    fn target(&self) -> (&Id, &Id) {
-        (&self.caller.agent, &self.entity)
-    }
 }
 
 /// A call of `Store::claim_due`.
@@ -70,113 +64,150 @@ pub(super) async fn run(pool: &Pool, writes: &[Write], sweeps: &[Sweep]) -> Resu
     Ok(committed)
 }
 
+fn unused_dossier() -> Dossier {
+    Dossier::new(Entity::new(Id::shared(), Timestamp::UNIX_EPOCH))
+}
+
 async fn apply(conn: &mut Conn, writes: &[Write], committed: &mut Committed) -> Result<(), Error> {
-    let mut locked = Locked::default();
-    locked.add(conn, writes.iter()).await?;
-    let missing: Vec<_> =
-        writes.iter().filter(|write| write.step.creates() && locked.slot_of(write).is_none()).collect();
-    create(conn, &missing).await?;
-    locked.add(conn, missing.into_iter()).await?;
+    let shared_id = Id::shared();
+    let uses = Vec::from_iter(writes.iter().map(|write| write.step.shared(&write.caller.policy)));
+    let mut wanted = Wanted::new();
+    for (Write { caller, entity, step }, uses) in writes.iter().zip(&uses) {
+        let mut want = |id, create: bool| {
+            let creator = wanted.entry((&caller.agent, id)).or_default();
+            *creator = creator.or(create.then_some(caller));
+        };
+        want(entity, step.creates());
+        if *uses != Shared::Unused {
+            want(&shared_id, *uses != Shared::Read);
+        }
+    }
+    let Locked { mut slots, index } = Locked::take(conn, &wanted).await?;
 
     let mut needs = BTreeSet::new();
-    for (write, at) in writes.iter().filter_map(|write| Some((write, locked.slot_of(write)?))) {
-        if let Ok(dossier) = &locked.slots[at].dossier {
-            needs.extend(
-                write.step.needs(&dossier.entity, &write.caller.policy).into_iter().map(|need| (at, need)),
-            );
+    for (Write { caller, entity, step }, uses) in writes.iter().zip(&uses) {
+        let Some(&at) = index.get(&(&caller.agent, entity)) else { continue };
+        if let Ok(dossier) = &slots[at].dossier {
+            needs.extend(step.needs(&dossier.entity, &caller.policy).into_iter().map(|need| (at, need)));
+        }
+        if let (Shared::Write(shared_needs), Some(&at)) = (uses, index.get(&(&caller.agent, &shared_id))) {
+            needs.extend(shared_needs.iter().map(|need| (at, need.clone())));
         }
     }
-    load::records(conn, &mut locked.slots, needs).await?;
+    load::records(conn, &mut slots, needs).await?;
 
-    committed.answers.extend(writes.iter().map(|write| {
-        let at = locked.slot_of(write).ok_or_else(|| Error::UnknownEntity(write.entity.clone()))?;
-        let dossier = locked.slots[at].dossier.as_mut().map_err(|damaged| damaged.clone())?;
-        write.step.apply(dossier, write.caller.setting())
+    let mut unused = Ok(unused_dossier());
+    committed.answers.extend(writes.iter().zip(&uses).map(|(Write { caller, entity, step }, uses)| {
+        let own = *index.get(&(&caller.agent, entity)).ok_or_else(|| Error::UnknownEntity(entity.clone()))?;
+        let (own, shared) = match index.get(&(&caller.agent, &shared_id)).filter(|_| *uses != Shared::Unused)
+        {
+            Some(&shared) => {
+                let [own, shared] = slots.get_disjoint_mut([own, shared]).map_err(Error::unavailable)?;
+                (&mut own.dossier, &mut shared.dossier)
+            }
+            None => (&mut slots[own].dossier, &mut unused),
+        };
+        match (own, shared) {
+            (Ok(own), Ok(shared)) => step.apply(own, shared, caller.setting()),
+            (Err(damaged), _) | (_, Err(damaged)) => Err(damaged.clone()),
+        }
     }));
-    for ((agent, _), at) in locked.index {
-        let slot = &locked.slots[at];
+
+    for slot in &slots {
         let due_at = slot.dossier.as_ref().ok().and_then(|dossier| dossier.entity.due_at());
         if let Some(due_at) = due_at.filter(|due_at| Some(*due_at) != slot.due_at) {
-            committed.moved.entry(agent.clone()).and_modify(|at| *at = due_at.min(*at)).or_insert(due_at);
+            committed
+                .moved
+                .entry(slot.agent.clone())
+                .and_modify(|at| *at = due_at.min(*at))
+                .or_insert(due_at);
         }
     }
-    save::changes(conn, &mut locked.slots).await
+    save::changes(conn, &mut slots).await
 }
+
+/// An agent's name and an entity's id.
+type Target<'a> = (&'a Id, &'a Id);
+
+/// The entities that a batch is about, each with the caller that creates it if it is missing.
+type Wanted<'a> = BTreeMap<Target<'a>, Option<&'a Caller>>;
 
 /// The entities that this transaction holds.
 #[derive(Default)]
 struct Locked<'a> {
     slots: Vec<Slot>,
-    index: BTreeMap<(&'a Id, &'a Id), usize>,
+    index: BTreeMap<Target<'a>, usize>,
 }
 
 impl<'a> Locked<'a> {
-    fn slot_of(&self, write: &Write) -> Option<usize> {
-        self.index.get(&write.target()).copied()
+    async fn take(conn: &mut Conn, wanted: &Wanted<'a>) -> Result<Self, Error> {
+        let mut this = Self::default();
+        this.add(conn, wanted.keys().copied().collect()).await?;
+
+        let (mut created, mut rows) = (Vec::new(), Rows::default());
+        for (&(agent, id), creator) in wanted.iter().filter(|(target, _)| !this.index.contains_key(target)) {
+            let Some(creator) = creator else { continue };
+            let doc = Cell::json(&Entity::new(id.clone(), creator.clock.now()))?;
+            rows.push([("agent", Cell::text(agent)), ("id", Cell::text(id)), ("doc", doc)]);
+            created.push((agent, id));
+        }
+        let sql =
+            "INSERT INTO wakeloop_entities (agent, id, doc) SELECT agent, id, doc FROM {rows} WHERE true
+                   ON CONFLICT (agent, id) DO NOTHING";
+        conn.execute_for(sql, rows).await?;
+        this.add(conn, created).await?;
+        Ok(this)
     }
 
-    async fn add(&mut self, conn: &mut Conn, writes: impl Iterator<Item = &'a Write>) -> Result<(), Error> {
-        let targets = Vec::from_iter(writes.map(Write::target).collect::<BTreeSet<_>>());
+    async fn add(&mut self, conn: &mut Conn, targets: Vec<Target<'a>>) -> Result<(), Error> {
         let mut rows = Rows::default();
         for (at, (agent, id)) in targets.iter().enumerate() {
             rows.push([("at", Cell::count(at as u64)), ("agent", Cell::text(agent)), ("id", Cell::text(id))]);
         }
-        // Locks are taken in the order of the rows, which is the same for all, so batches don't deadlock.
-        let sql = "SELECT r.at, t.serial, t.doc FROM {rows} CROSS JOIN wakeloop_entities AS t
+        let sql =
+            "SELECT r.at, t.serial, t.doc FROM {rows} CROSS JOIN wakeloop_entities AS t {by entities_by_key}
                    WHERE t.agent = r.agent AND t.id = r.id {lock}";
         for (at, serial, doc) in conn.fetch_for::<(i64, i64, String)>(sql, rows).await? {
-            let target = targets[at as usize];
-            self.index.insert(target, self.slots.len());
-            self.slots.push(Slot::of((serial, target.1.to_string(), doc)));
+            let (agent, id) = targets[at as usize];
+            self.index.insert((agent, id), self.slots.len());
+            self.slots.push(Slot::of(agent, (serial, id.to_string(), doc)));
         }
         Ok(())
     }
 }
 
-async fn create(conn: &mut Conn, writes: &[&Write]) -> Result<(), Error> {
-    let mut rows = Rows::default();
-    for Write { caller, entity, .. } in writes {
-        let doc = Cell::json(&Entity::new(entity.clone(), caller.clock.now()))?;
-        rows.push([("agent", Cell::text(&caller.agent)), ("id", Cell::text(entity)), ("doc", doc)]);
-    }
-    let sql = "INSERT INTO wakeloop_entities (agent, id, doc) SELECT agent, id, doc FROM {rows} WHERE true
-               ON CONFLICT (agent, id) DO NOTHING";
-    conn.execute_for(sql, rows).await
-}
-
 async fn claim(conn: &mut Conn, Sweep { caller, due_by, limit }: &Sweep) -> Result<Due, Error> {
-    let sql = "SELECT serial, id, doc FROM wakeloop_entities WHERE agent = $1 AND due_at <= $2
+    let sql =
+        "SELECT serial, id, doc FROM wakeloop_entities {by entities_due} WHERE agent = $1 AND due_at <= $2
                ORDER BY due_at LIMIT $3 {skip_locked}";
     let due_by = caller.clock.now().min(*due_by);
     let args = vec![Cell::text(&caller.agent), Cell::time(Some(due_by)), Cell::count(*limit as u64)];
-    let mut slots: Vec<_> = conn.fetch(sql, args).await?.into_iter().map(Slot::of).collect();
+    let rows = conn.fetch(sql, args).await?;
+    let mut slots = Vec::from_iter(rows.into_iter().map(|row| Slot::of(&caller.agent, row)));
 
     let mut needs = BTreeSet::new();
-    for (at, dossier) in
-        slots.iter().enumerate().filter_map(|(at, slot)| Some((at, slot.dossier.as_ref().ok()?)))
-    {
+    for (at, slot) in slots.iter().enumerate() {
+        let Ok(dossier) = &slot.dossier else { continue };
         needs.extend(Begin::needs(&dossier.entity, &caller.policy).into_iter().map(|need| (at, need)));
     }
     load::records(conn, &mut slots, needs).await?;
+    let shared = Slot::find(conn, &caller.agent, &Id::shared()).await?;
+    let shared = shared.map_or_else(|| Ok(unused_dossier()), |slot| slot.dossier);
 
-    let (mut due, mut put_off, setting) = (Due::default(), Rows::default(), caller.setting());
+    let (mut due, setting) = (Due::default(), caller.setting());
     for slot in &mut slots {
-        match &mut slot.dossier {
-            Ok(dossier) => due.claims.push(Begin::apply(dossier, setting)),
-            Err(damaged) => {
-                due.damaged.push(damaged.clone());
-                put_off.push([
-                    ("entity", Cell::count(slot.serial)),
-                    ("due_at", Cell::time(Some(setting.now.plus(PUT_OFF)))),
-                ]);
+        match (
+            slot.dossier.as_mut().map_err(|damaged| damaged.clone()),
+            shared.as_ref().map_err(Clone::clone),
+        ) {
+            (Ok(dossier), Ok(shared)) => due.claims.push(Begin::apply(dossier, shared, setting)),
+            (Err(damaged), _) | (_, Err(damaged)) => {
+                due.damaged.push(damaged);
+                let args = vec![Cell::time(Some(setting.now.plus(PUT_OFF))), Cell::count(slot.serial)];
+                conn.fetch::<()>("UPDATE wakeloop_entities SET due_at = $1 WHERE serial = $2", args).await?;
             }
         }
     }
-    conn.execute_for(
-        "UPDATE wakeloop_entities SET due_at = r.due_at FROM {rows} WHERE serial = r.entity",
-        put_off,
-    )
-    .await?;
     save::changes(conn, &mut slots).await?;
     due.next = load::next_due(conn, &caller.agent).await?;
     Ok(due)

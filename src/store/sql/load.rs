@@ -13,6 +13,7 @@ use crate::domain::{Dossier, Error, Id, Need, Page, Record, Table};
 
 /// One entity's place in a batch. A damaged record spoils its own entity's slot and no other.
 pub(super) struct Slot {
+    pub(super) agent: Id,
     pub(super) serial: u64,
     /// The entity as it was read, to tell whether it needs writing.
     pub(super) doc: String,
@@ -21,73 +22,132 @@ pub(super) struct Slot {
 }
 
 impl Slot {
-    pub(super) fn of((serial, id, doc): (i64, String, String)) -> Self {
+    pub(super) fn of(agent: &Id, (serial, id, doc): (i64, String, String)) -> Self {
         let serial = serial.unsigned_abs();
-        let entity = serde_json::from_str(&doc).map_err(|error| damaged(&id, &error));
+        let entity = serde_json::from_str(&doc).map_err(|error| damaged(&id, "entities", &error));
         let dossier = entity.map(|entity| Dossier::new(Entity { serial, ..entity }));
-        Self {
-            serial,
-            doc,
-            due_at: dossier.as_ref().ok().and_then(|dossier| dossier.entity.due_at()),
-            dossier,
-        }
+        let due_at = dossier.as_ref().ok().and_then(|dossier| dossier.entity.due_at());
+        Self { agent: agent.clone(), serial, doc, due_at, dossier }
+    }
+
+    /// Reads one entity, with no lock.
+    pub(super) async fn find(conn: &mut Conn, agent: &Id, id: &Id) -> Result<Option<Self>, Error> {
+        let sql =
+            "SELECT serial, id, doc FROM wakeloop_entities {by entities_by_key} WHERE agent = $1 AND id = $2";
+        Ok(conn
+            .fetch(sql, vec![Cell::text(agent), Cell::text(id)])
+            .await?
+            .pop()
+            .map(|row| Self::of(agent, row)))
     }
 }
 
 /// Gives the place and not the text, which may be the user's data.
-fn damaged(entity: &str, error: &serde_json::Error) -> Error {
-    Error::Damaged {
-        entity: entity.into(),
-        cause: format!("{:?} error at byte {}", error.classify(), error.column()),
-    }
+pub(super) fn damaged(entity: &str, table: &str, error: &serde_json::Error) -> Error {
+    let cause =
+        format!("{:?} error at byte {} of a row in wakeloop_{table}", error.classify(), error.column());
+    Error::Damaged { entity: entity.into(), cause }
 }
 
 pub(super) async fn next_due(conn: &mut Conn, agent: &Id) -> Result<Option<Timestamp>, Error> {
-    let sql = "SELECT due_at FROM wakeloop_entities WHERE agent = $1 AND due_at IS NOT NULL ORDER BY due_at LIMIT 1";
+    let sql = "SELECT due_at FROM wakeloop_entities {by entities_due} WHERE agent = $1 AND due_at IS NOT NULL
+               ORDER BY due_at LIMIT 1";
     let first: Option<(i64,)> = conn.fetch(sql, vec![Cell::text(agent)]).await?.pop();
     first.map(|(micros,)| Timestamp::from_microsecond(micros).map_err(Error::unavailable)).transpose()
 }
 
+/// The tables that hold an entity's records.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Source {
+pub(super) enum Kind {
     Goals,
     Signals,
     Actions,
     Wakes,
-    WakeDetails,
+    Tallies,
 }
 
-/// Where a need's records are, which of them it wants, and the values of `r.a` and `r.b` in that condition.
-fn select(need: &Need) -> (Source, &'static str, [Cell; 2]) {
-    const ON_PAGE: &str = "t.number BETWEEN r.a AND r.b";
-    let page = |page: &Page| [Cell::count(page.first), Cell::count(page.last)];
+impl Kind {
+    pub(super) const ALL: [Self; 5] = [Self::Goals, Self::Signals, Self::Actions, Self::Wakes, Self::Tallies];
+
+    pub(super) fn table(self) -> &'static str {
+        match self {
+            Self::Goals => "goals",
+            Self::Signals => "signals",
+            Self::Actions => "actions",
+            Self::Wakes => "wakes",
+            Self::Tallies => "tallies",
+        }
+    }
+}
+
+/// How to find the rows of one kind of need. `r.a` and `r.b` are each need's own values.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Query {
+    kind: Kind,
+    index: &'static str,
+    condition: &'static str,
+    /// The column to order by, which way, and how many rows to take for each entity.
+    top: Option<(&'static str, &'static str, u32)>,
+    with_detail: bool,
+}
+
+fn query(need: &Need) -> (Query, [Cell; 2]) {
+    use Kind::{Actions, Goals, Signals, Tallies, Wakes};
+    let all = |kind, index, condition| Query { kind, index, condition, top: None, with_detail: false };
+    let top = |query, column, order, limit| Query { top: Some((column, order, limit)), ..query };
+    let on = |kind, page: &Page| {
+        (all(kind, "by_key", "number BETWEEN r.a AND r.b"), [page.first, page.last].map(Cell::count))
+    };
     let only = |a| [a, Cell::Int(None)];
     let nothing = || only(Cell::Int(None));
     match need {
-        Need::LiveGoals => (Source::Goals, "t.live = 1", nothing()),
-        Need::Goals => (Source::Goals, "true", nothing()),
-        Need::Goal(key) => (Source::Goals, "t.key = r.a", only(Cell::text(key))),
-        Need::Signals(signals) => (Source::Signals, ON_PAGE, page(signals)),
+        Need::LiveGoals => (all(Goals, "live", "live = 1"), nothing()),
+        Need::Goals => (all(Goals, "by_key", "true"), nothing()),
+        Need::Goal(key) => (all(Goals, "by_key", "key = r.a"), only(Cell::text(key))),
+        Need::Signals(page) => on(Signals, page),
         Need::WaitingSignals { after } => (
-            Source::Signals,
-            "t.queue = 'waiting' AND t.number > r.a AND t.number <= coalesce((
-                SELECT number FROM wakeloop_signals WHERE entity = r.entity AND queue = 'waiting' AND number > r.a
-                ORDER BY number LIMIT 1 OFFSET 99), 9223372036854775807)",
+            top(all(Signals, "queued", "queue = 'waiting' AND number > r.a"), "number", "ASC", 100),
             only(Cell::count(*after)),
         ),
-        Need::ParkedSignals => (Source::Signals, "t.queue = 'parked'", nothing()),
-        Need::SignalWith(identity) => (Source::Signals, "t.identity = r.a", only(Cell::Int(Some(identity.short())))),
-        Need::Actions(actions) => (Source::Actions, ON_PAGE, page(actions)),
-        Need::OpenActions => (Source::Actions, "t.open = 1", nothing()),
+        Need::ParkedSignals => (all(Signals, "queued", "queue = 'parked'"), nothing()),
+        Need::SignalWith(identity) => {
+            (all(Signals, "by_identity", "identity = r.a"), only(Cell::short(Some(*identity))))
+        }
+        Need::Actions(page) => on(Actions, page),
+        Need::OpenRequests => (all(Actions, "open", "open = 'request'"), nothing()),
+        Need::UnknownActions => {
+            (top(all(Actions, "open", "open = 'unknown'"), "number", "DESC", 50), nothing())
+        }
         Need::Holders(fingerprint) => (
-            Source::Actions,
-            "t.holds = r.a AND t.number >= coalesce((
-                SELECT number FROM wakeloop_actions WHERE entity = r.entity AND holds = r.a
-                ORDER BY number DESC LIMIT 1 OFFSET 1), 0)",
-            only(Cell::Int(Some(fingerprint.short()))),
+            top(all(Actions, "holding", "holds = r.a"), "number", "DESC", 2),
+            only(Cell::short(Some(*fingerprint))),
         ),
-        Need::Wakes(wakes) => (Source::Wakes, ON_PAGE, page(wakes)),
-        Need::WakeDetails(wakes) => (Source::WakeDetails, ON_PAGE, page(wakes)),
+        Need::Wakes(page) => on(Wakes, page),
+        Need::WakeDetails(page) => {
+            let (query, values) = on(Wakes, page);
+            (Query { with_detail: true, ..query }, values)
+        }
+        Need::Tally(key) => (all(Tallies, "by_key", "key = r.a"), only(Cell::text(&key.to_string()))),
+        Need::OldestTallies => (top(all(Tallies, "expiring", "true"), "expires_at", "ASC", 8), nothing()),
+        Need::Tallies => (all(Tallies, "by_key", "true"), nothing()),
+    }
+}
+
+impl Query {
+    fn sql(self) -> String {
+        let Self { kind, index, condition, top, with_detail } = self;
+        let (table, detail) = (kind.table(), if with_detail { "detail" } else { "NULL" });
+        let source =
+            format!("wakeloop_{table} AS t {{by {table}_{index}}} WHERE t.entity = r.entity AND {condition}");
+        let rows = match top {
+            Some((column, order, limit)) => {
+                let first = format!("SELECT t.rowid FROM {source} ORDER BY {column} {order} LIMIT {limit}");
+                format!("wakeloop_{table} AS found NOT INDEXED WHERE found.rowid IN ({first})")
+            }
+            None => source,
+        };
+        // CROSS JOIN tells SQLite to start from the batch and not from the table.
+        format!("SELECT r.slot, doc, {detail} FROM {{rows}} CROSS JOIN {rows}")
     }
 }
 
@@ -98,54 +158,38 @@ pub(super) async fn records(
     needs: BTreeSet<(usize, Need)>,
 ) -> Result<(), Error> {
     let mut statements = BTreeMap::<_, Rows>::new();
-    for (slot, need) in &needs {
-        let (source, condition, [a, b]) = select(need);
-        let (entity, slot) = (Cell::count(slots[*slot].serial), Cell::count(*slot as u64));
-        statements.entry((source, condition)).or_default().push([
-            ("slot", slot),
-            ("entity", entity),
-            ("a", a),
-            ("b", b),
-        ]);
+    for (at, need) in &needs {
+        let (query, [a, b]) = query(need);
+        let (slot, entity) = (Cell::count(*at as u64), Cell::count(slots[*at].serial));
+        statements.entry(query).or_default().push([("slot", slot), ("entity", entity), ("a", a), ("b", b)]);
     }
-
-    for ((source, condition), rows) in statements {
-        let (table, detail) = match source {
-            Source::Goals => ("goals", "NULL"),
-            Source::Signals => ("signals", "NULL"),
-            Source::Actions => ("actions", "NULL"),
-            Source::Wakes => ("wakes", "NULL"),
-            Source::WakeDetails => ("wakes", "t.detail"),
-        };
-        // CROSS JOIN tells SQLite to start from the batch and not from the table.
-        let sql = format!(
-            "SELECT r.slot, t.doc, {detail} FROM {{rows}} CROSS JOIN wakeloop_{table} AS t
-             WHERE t.entity = r.entity AND {condition}"
-        );
-        for (slot, doc, detail) in conn.fetch_for::<(i64, String, Option<String>)>(&sql, rows).await? {
-            let slot = &mut slots[slot as usize];
+    for (query, rows) in statements {
+        for (at, doc, detail) in conn.fetch_for::<(i64, String, Option<String>)>(&query.sql(), rows).await? {
+            let slot = &mut slots[at as usize];
             if let Ok(dossier) = &mut slot.dossier
-                && let Err(error) = file(dossier, source, &doc, detail.as_deref())
+                && let Err(error) = file(dossier, query.kind, &doc, detail.as_deref())
             {
-                slot.dossier = Err(damaged(&dossier.entity.id, &error));
+                slot.dossier = Err(damaged(&dossier.entity.id, query.kind.table(), &error));
             }
         }
     }
     Ok(())
 }
 
-fn file(dossier: &mut Dossier, source: Source, doc: &str, detail: Option<&str>) -> serde_json::Result<()> {
+fn file(dossier: &mut Dossier, kind: Kind, doc: &str, detail: Option<&str>) -> serde_json::Result<()> {
     fn into<R: Record + DeserializeOwned>(table: &mut Table<R>, doc: &str) -> serde_json::Result<()> {
         serde_json::from_str(doc).map(|record| table.load(record))
     }
 
-    match source {
-        Source::Goals => into(&mut dossier.goals, doc),
-        Source::Signals => into(&mut dossier.signals, doc),
-        Source::Actions => into(&mut dossier.actions, doc),
-        Source::Wakes | Source::WakeDetails => {
-            let detail = detail.map(serde_json::from_str).transpose()?;
-            serde_json::from_str(doc).map(|record| dossier.wakes.load(WakeRecord { detail, ..record }))
+    match kind {
+        Kind::Goals => into(&mut dossier.goals, doc),
+        Kind::Signals => into(&mut dossier.signals, doc),
+        Kind::Actions => into(&mut dossier.actions, doc),
+        Kind::Tallies => into(&mut dossier.tallies, doc),
+        Kind::Wakes => {
+            let (detail, receipt) = detail.map(serde_json::from_str).transpose()?.unwrap_or_default();
+            serde_json::from_str(doc)
+                .map(|record| dossier.wakes.load(WakeRecord { detail, receipt, ..record }))
         }
     }
 }

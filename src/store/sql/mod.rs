@@ -17,10 +17,12 @@ use sqlx::SqlitePool;
 use tokio::sync::broadcast;
 
 use self::batch::{Caller, Sweep, Write};
+use self::load::Slot;
 use self::rows::Cell;
 use self::sqlite::Pool;
 use self::writer::Writer;
-use super::{Due, Hint, Needs, Store};
+use super::{Due, Hint, Needs, Open, Store};
+use crate::domain::action::ActionRecord;
 use crate::domain::clock::{Clock, SystemClock, Timestamp};
 use crate::domain::entity::Entity;
 use crate::domain::step::{Answer, Step};
@@ -104,10 +106,10 @@ impl Store for Database {
     }
 
     async fn read(&self, agent: &Id, entity: &Id, needs: &Needs<'_>) -> Result<Dossier, Error> {
-        let mut conn = self.pool.read().await?;
-        let sql = "SELECT serial, id, doc FROM wakeloop_entities WHERE agent = $1 AND id = $2";
-        let row = conn.fetch(sql, vec![Cell::text(agent), Cell::text(entity)]).await?.pop();
-        let mut slots = [load::Slot::of(row.ok_or_else(|| Error::UnknownEntity(entity.clone()))?)];
+        let mut conn = self.pool.snapshot().await?;
+        let mut slots = [Slot::find(&mut conn, agent, entity)
+            .await?
+            .ok_or_else(|| Error::UnknownEntity(entity.clone()))?];
         let needs = needs(&slots[0].dossier.as_ref().map_err(Clone::clone)?.entity);
         load::records(&mut conn, &mut slots, needs.into_iter().map(|need| (0, need)).collect()).await?;
         let [slot] = slots;
@@ -116,10 +118,41 @@ impl Store for Database {
 
     async fn entities(&self, agent: &Id, after: &str, limit: usize) -> Result<Vec<Entity>, Error> {
         let sql =
-            "SELECT serial, id, doc FROM wakeloop_entities WHERE agent = $1 AND id > $2 ORDER BY id LIMIT $3";
+            "SELECT serial, id, doc FROM wakeloop_entities {by entities_by_key} WHERE agent = $1 AND id > $2
+                   ORDER BY id LIMIT $3";
         let args = vec![Cell::text(agent), Cell::text(after), Cell::count(limit as u64)];
         let rows = self.pool.read().await?.fetch(sql, args).await?;
-        rows.into_iter().map(|row| Ok(load::Slot::of(row).dossier?.entity)).collect()
+        rows.into_iter().map(|row| Ok(Slot::of(agent, row).dossier?.entity)).collect()
+    }
+
+    async fn open_actions(
+        &self,
+        agent: &Id,
+        open: Open,
+        after: (&str, u64),
+        limit: usize,
+    ) -> Result<Vec<ActionRecord>, Error> {
+        let sql = "SELECT e.id, t.doc FROM wakeloop_actions AS t {by actions_open} CROSS JOIN wakeloop_entities AS e
+                   WHERE t.open = $1 AND e.serial = t.entity AND e.agent = $2 AND (e.id, t.number) > ($3, $4)
+                   ORDER BY e.id, t.number LIMIT $5";
+        let open = Cell::text(if open == Open::Requests { "request" } else { "unknown" });
+        let args = vec![
+            open,
+            Cell::text(agent),
+            Cell::text(after.0),
+            Cell::count(after.1),
+            Cell::count(limit as u64),
+        ];
+        let rows: Vec<(String, String)> = self.pool.read().await?.fetch(sql, args).await?;
+        rows.iter()
+            .map(|(id, doc)| serde_json::from_str(doc).map_err(|error| load::damaged(id, "actions", &error)))
+            .collect()
+    }
+
+    async fn forget(&self, agent: &Id, entity: &Id) -> Result<bool, Error> {
+        let mut conn = self.pool.write().await?;
+        let found = save::forget(&mut conn, agent, entity).await?;
+        conn.commit().await.map(|()| found)
     }
 
     fn hints(&self) -> broadcast::Receiver<Hint> {

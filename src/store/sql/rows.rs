@@ -2,15 +2,15 @@
 
 use serde::Serialize;
 
-use crate::domain::Error;
 use crate::domain::clock::Timestamp;
+use crate::domain::{Digest, Error};
 
 /// One value, or a NULL of its type.
 #[derive(Debug)]
 pub(super) enum Cell {
     Int(Option<i64>),
     Text(Option<String>),
-    /// Text that is known to be a JSON object.
+    /// Text that is known to be a JSON object or array.
     Json(Option<String>),
 }
 
@@ -19,8 +19,8 @@ impl Cell {
         Self::Int(Some(count.try_into().unwrap_or(i64::MAX)))
     }
 
-    pub(super) fn flag(set: bool) -> Self {
-        Self::Int(set.then_some(1))
+    pub(super) fn short(digest: Option<Digest>) -> Self {
+        Self::Int(digest.map(|digest| digest.short()))
     }
 
     pub(super) fn time(time: Option<Timestamp>) -> Self {

@@ -1,86 +1,140 @@
 //! From dossiers to rows: one statement for each table, however many entities changed.
 
-use super::load::Slot;
+use std::collections::BTreeMap;
+
+use super::load::{Kind, Slot};
 use super::rows::{Cell, Rows, encode};
 use super::sqlite::Conn;
-use crate::domain::Error;
 use crate::domain::signal::State;
+use crate::domain::{Dossier, Error, Id};
+
+/// Rows to write and keys to delete, by table. The first two columns of a row are its key.
+#[derive(Default)]
+struct Changes {
+    written: BTreeMap<Kind, Rows>,
+    removed: BTreeMap<Kind, Rows>,
+}
 
 /// Writes whatever changed in these slots.
 pub(super) async fn changes(conn: &mut Conn, slots: &mut [Slot]) -> Result<(), Error> {
-    let [mut entities, mut goals, mut signals, mut actions, mut wakes] = <[Rows; 5]>::default();
+    let (mut entities, mut changes) = (Rows::default(), Changes::default());
     for slot in slots {
         let Ok(dossier) = &mut slot.dossier else { continue };
-        let entity = || ("entity", Cell::count(slot.serial));
         let doc = encode(&dossier.entity)?;
         if doc != slot.doc {
             entities.push([
-                entity(),
+                ("serial", Cell::count(slot.serial)),
+                ("agent", Cell::text(&slot.agent)),
+                ("id", Cell::text(&dossier.entity.id)),
                 ("due_at", Cell::time(dossier.entity.due_at())),
                 ("doc", Cell::Json(Some(doc))),
             ]);
         }
-        for goal in dossier.goals.take_changed() {
-            goals.push([
-                entity(),
-                ("key", Cell::text(&goal.key)),
-                ("live", Cell::flag(goal.is_live())),
-                ("doc", Cell::json(&goal)?),
-            ]);
+        changes.gather(slot.serial, dossier)?;
+    }
+
+    // An upsert has no join, so no statistics can talk the planner into a scan.
+    upsert(conn, "entities", entities, 1, 3).await?;
+    for (kind, rows) in changes.written {
+        upsert(conn, kind.table(), rows, 2, 2).await?;
+    }
+    for (kind, rows) in changes.removed {
+        let (table, key) = (kind.table(), rows.columns.join(", "));
+        let sql = format!(
+            "DELETE FROM wakeloop_{table} {{by {table}_by_key}} WHERE ({key}) IN (SELECT {key} FROM {{rows}})"
+        );
+        conn.execute_for(&sql, rows).await?;
+    }
+    Ok(())
+}
+
+impl Changes {
+    fn gather(&mut self, serial: u64, dossier: &mut Dossier) -> Result<(), Error> {
+        // No `..` here, so that a new kind of record does not compile until it is saved.
+        let Dossier { entity: _, goals, signals, actions, wakes, tallies } = dossier;
+        let entity = || ("entity", Cell::count(serial));
+        let number = |number| ("number", Cell::count(number));
+        let key = |key: &str| ("key", Cell::text(key));
+
+        let mut remove = |kind, key| self.removed.entry(kind).or_default().push([entity(), key]);
+        goals.take_removed().for_each(|it| remove(Kind::Goals, key(&it)));
+        signals.take_removed().for_each(|it| remove(Kind::Signals, number(it)));
+        actions.take_removed().for_each(|it| remove(Kind::Actions, number(it)));
+        wakes.take_removed().for_each(|it| remove(Kind::Wakes, number(it)));
+        tallies.take_removed().for_each(|it| remove(Kind::Tallies, key(&it.to_string())));
+
+        for goal in goals.take_changed() {
+            let live = ("live", Cell::Int(goal.is_live().then_some(1)));
+            self.rows(Kind::Goals).push([entity(), key(&goal.key), live, ("doc", Cell::json(&goal)?)]);
         }
-        for signal in dossier.signals.take_changed() {
+        for signal in signals.take_changed() {
             let queue = match signal.state {
                 State::Waiting => Cell::text("waiting"),
                 State::Parked(_) => Cell::text("parked"),
                 State::Taken(_) => Cell::Text(None),
             };
-            signals.push([
+            let (identity, doc) =
+                (("identity", Cell::short(signal.identity())), ("doc", Cell::json(&signal)?));
+            self.rows(Kind::Signals).push([entity(), number(signal.number), ("queue", queue), identity, doc]);
+        }
+        for action in actions.take_changed() {
+            let open =
+                action.is_open().then(|| if action.is_request() { "request" } else { "unknown" }.into());
+            let (holds, doc) = (("holds", Cell::short(action.holds())), ("doc", Cell::json(&action)?));
+            self.rows(Kind::Actions).push([
                 entity(),
-                ("number", Cell::count(signal.number)),
-                ("queue", queue),
-                ("identity", Cell::Int(signal.identity().map(|identity| identity.short()))),
-                ("doc", Cell::json(&signal)?),
+                number(action.number),
+                holds,
+                ("open", Cell::Text(open)),
+                doc,
             ]);
         }
-        for action in dossier.actions.take_changed() {
-            actions.push([
-                entity(),
-                ("number", Cell::count(action.number)),
-                ("holds", Cell::Int(action.holds().map(|fingerprint| fingerprint.short()))),
-                ("open", Cell::flag(action.is_open())),
-                ("doc", Cell::json(&action)?),
-            ]);
+        for mut wake in wakes.take_changed() {
+            let detail = ("detail", Cell::json(&(wake.detail.take(), wake.receipt.take()))?);
+            self.rows(Kind::Wakes).push([entity(), number(wake.number), ("doc", Cell::json(&wake)?), detail]);
         }
-        for mut wake in dossier.wakes.take_changed() {
-            let detail = Cell::Json(wake.detail.take().as_ref().map(encode).transpose()?);
-            wakes.push([
-                entity(),
-                ("number", Cell::count(wake.number)),
-                ("doc", Cell::json(&wake)?),
-                ("detail", detail),
-            ]);
+        for tally in tallies.take_changed() {
+            let (expires_at, doc) =
+                (("expires_at", Cell::time(Some(tally.expires_at()))), ("doc", Cell::json(&tally)?));
+            self.rows(Kind::Tallies).push([entity(), key(&tally.key.to_string()), expires_at, doc]);
         }
+        Ok(())
     }
 
-    let update =
-        "UPDATE wakeloop_entities SET due_at = r.due_at, doc = r.doc FROM {rows} WHERE serial = r.entity";
-    conn.execute_for(update, entities).await?;
-    for (table, rows) in [("goals", goals), ("signals", signals), ("actions", actions), ("wakes", wakes)] {
-        upsert(conn, table, rows).await?;
+    fn rows(&mut self, kind: Kind) -> &mut Rows {
+        self.written.entry(kind).or_default()
     }
-    Ok(())
 }
 
-/// The first two columns are the table's key.
-async fn upsert(conn: &mut Conn, table: &str, rows: Rows) -> Result<(), Error> {
-    let Some((key, rest)) = rows.columns.split_at_checked(2) else { return Ok(()) };
-    let (key, columns) = (key.join(", "), rows.columns.join(", "));
+/// The first `keys` columns are the key, and the first `fixed` never change.
+async fn upsert(conn: &mut Conn, table: &str, rows: Rows, keys: usize, fixed: usize) -> Result<(), Error> {
+    if rows.is_empty() {
+        return Ok(());
+    }
+    let (key, columns) = (rows.columns[..keys].join(", "), rows.columns.join(", "));
     let updates =
-        rest.iter().map(|column| format!("{column} = excluded.{column}")).collect::<Vec<_>>().join(", ");
+        Vec::from_iter(rows.columns[fixed..].iter().map(|column| format!("{column} = excluded.{column}")))
+            .join(", ");
     // Without a WHERE, SQLite reads ON as the start of a join.
     let sql = format!(
         "INSERT INTO wakeloop_{table} ({columns}) SELECT {columns} FROM {{rows}} WHERE true
          ON CONFLICT ({key}) DO UPDATE SET {updates}"
     );
     conn.execute_for(&sql, rows).await
+}
+
+/// Deletes an entity and all its records, readable or not. Returns whether it was there.
+pub(super) async fn forget(conn: &mut Conn, agent: &Id, id: &Id) -> Result<bool, Error> {
+    let sql = "DELETE FROM wakeloop_entities WHERE agent = $1 AND id = $2 RETURNING serial";
+    let Some((serial,)) = conn.fetch(sql, vec![Cell::text(agent), Cell::text(id)]).await?.pop() else {
+        return Ok(false);
+    };
+    for table in Kind::ALL.map(Kind::table) {
+        conn.fetch::<()>(
+            &format!("DELETE FROM wakeloop_{table} WHERE entity = $1"),
+            vec![Cell::Int(Some(serial))],
+        )
+        .await?;
+    }
+    Ok(true)
 }

@@ -35,7 +35,7 @@ impl Pool {
             SqliteConnectOptions::new().filename(path).create_if_missing(true).busy_timeout(BUSY_TIMEOUT);
         // A checkpoint every 40 MB rather than every 4 writes each hot page fewer times.
         let writing = options.clone().pragma("cache_size", "-16000").pragma("wal_autocheckpoint", "10000");
-        let writer = pool(1, writing.pragma("fullfsync", "ON"));
+        let writer = pool(1, writing.pragma("fullfsync", "ON").pragma("secure_delete", "FAST"));
         enter_wal(&writer).await.map_err(|error| failed(error.to_string()))?;
         Ok(Self { writer, readers: pool(READERS, options), _anchor: None })
     }
@@ -57,11 +57,17 @@ impl Pool {
     /// Begins a transaction that holds the write lock, which is the lock on every row.
     pub(super) async fn write(&self) -> Result<Conn, Error> {
         let begun = self.writer.begin_with("PRAGMA synchronous = FULL; BEGIN IMMEDIATE").await;
-        begun.map(Conn::Writing).map_err(Error::unavailable)
+        begun.map(Conn::Transaction).map_err(Error::unavailable)
     }
 
+    /// A connection for one statement.
     pub(super) async fn read(&self) -> Result<Conn, Error> {
-        self.readers.acquire().await.map(Conn::Reading).map_err(Error::unavailable)
+        self.readers.acquire().await.map(Conn::Plain).map_err(Error::unavailable)
+    }
+
+    /// A connection whose statements all see the same moment.
+    pub(super) async fn snapshot(&self) -> Result<Conn, Error> {
+        self.readers.begin().await.map(Conn::Transaction).map_err(Error::unavailable)
     }
 }
 
@@ -90,22 +96,25 @@ pub(super) trait Row: for<'r> FromRow<'r, SqliteRow> + Send + Unpin {}
 impl<T: for<'r> FromRow<'r, SqliteRow> + Send + Unpin> Row for T {}
 
 pub(super) enum Conn {
-    Writing(Transaction<'static, Sqlite>),
-    Reading(PoolConnection<Sqlite>),
+    Transaction(Transaction<'static, Sqlite>),
+    Plain(PoolConnection<Sqlite>),
 }
 
 impl Conn {
     fn raw(&mut self) -> &mut SqliteConnection {
         match self {
-            Self::Writing(transaction) => transaction,
-            Self::Reading(connection) => connection,
+            Self::Transaction(transaction) => transaction,
+            Self::Plain(connection) => connection,
         }
     }
 
-    /// Runs a statement with `$N` arguments. `{lock}` and `{skip_locked}` stand for its row locks.
+    /// Runs a statement with `$N` arguments. `{lock}` and `{skip_locked}` stand for its row locks, and
+    /// `{by name}` for the index to use, since statistics from when a table was small would lead to scans.
     pub(super) async fn fetch<T: Row>(&mut self, sql: &str, args: Vec<Cell>) -> Result<Vec<T>, Error> {
         // Only our own constants are ever spliced in. Every value is bound.
-        let mut query = sqlx::query_as(AssertSqlSafe(sql.replace("{lock}", "").replace("{skip_locked}", "")));
+        let sql = sql.replace("{lock}", "").replace("{skip_locked}", "");
+        let mut query =
+            sqlx::query_as(AssertSqlSafe(sql.replace("{by ", "INDEXED BY wakeloop_").replace('}', "")));
         for arg in args {
             query = match arg {
                 Cell::Int(value) => query.bind(value),
@@ -136,8 +145,8 @@ impl Conn {
 
     pub(super) async fn commit(self) -> Result<(), Error> {
         match self {
-            Self::Writing(transaction) => transaction.commit().await.map_err(Error::unavailable),
-            Self::Reading(_) => Ok(()),
+            Self::Transaction(transaction) => transaction.commit().await.map_err(Error::unavailable),
+            Self::Plain(_) => Ok(()),
         }
     }
 }

@@ -5,11 +5,12 @@ use async_trait::async_trait;
 use tokio::sync::{broadcast, watch};
 
 use super::{Puppet, Turn};
+use crate::action::ActionRecord;
 use crate::domain::clock::{Clock, Moment, Timestamp};
 use crate::domain::entity::Entity;
 use crate::domain::step::{Answer, Step};
 use crate::domain::{Dossier, Id};
-use crate::store::{Due, Hint, Needs, Scope, Store};
+use crate::store::{Due, Hint, Needs, Open, Scope, Store};
 use crate::testing::ManualClock;
 use crate::{Agent, Builder, Error, Handle, Policy, WakeRecord, proactive};
 
@@ -189,6 +190,20 @@ impl Store for Linked {
 
     async fn entities(&self, agent: &Id, after: &str, limit: usize) -> Result<Vec<Entity>, Error> {
         self.reach().await?.entities(agent, after, limit).await
+    }
+
+    async fn open_actions(
+        &self,
+        agent: &Id,
+        open: Open,
+        after: (&str, u64),
+        limit: usize,
+    ) -> Result<Vec<ActionRecord>, Error> {
+        self.reach().await?.open_actions(agent, open, after, limit).await
+    }
+
+    async fn forget(&self, agent: &Id, entity: &Id) -> Result<bool, Error> {
+        self.reach().await?.forget(agent, entity).await
     }
 
     fn hints(&self) -> broadcast::Receiver<Hint> {

@@ -1,0 +1,185 @@
+use std::fmt;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::Action;
+use crate::domain::clock::{IntoDuration, Moment, Timestamp, human};
+use crate::domain::error::Mistake;
+use crate::domain::{Digest, Invalid, Record};
+
+/// How many runs a tally keeps the exact times of.
+const EXACT: usize = 100;
+
+/// A limit on how often one type of action may run. It is hard, and per entity, unless it says otherwise.
+///
+/// ```
+/// use wakeloop::action::Cap;
+///
+/// let no_pestering = Cap::per("7d", 2).per_subject();
+/// let no_mass_mailing = Cap::per("1h", 50).across_entities();
+/// let think_twice = Cap::per_wake(1).soft();
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct Cap {
+    pub(crate) limit: u32,
+    pub(crate) span: Span,
+    pub(crate) soft: bool,
+    per_subject: bool,
+    across_entities: bool,
+    mistake: Mistake,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Span {
+    Wake,
+    Goal,
+    Window(Duration),
+}
+
+impl Cap {
+    /// At most `limit` in one wake.
+    pub fn per_wake(limit: u32) -> Self {
+        let mistake = Mistake::default();
+        Self { limit, span: Span::Wake, soft: false, per_subject: false, across_entities: false, mistake }
+    }
+
+    /// At most `limit` for each goal in one wake. Actions that name no goal count as one goal's.
+    pub fn per_goal(limit: u32) -> Self {
+        Self { span: Span::Goal, ..Self::per_wake(limit) }
+    }
+
+    /// At most `limit` in any stretch of time as long as `window`, counted from when the cap is declared.
+    pub fn per(window: impl IntoDuration, limit: u32) -> Self {
+        let mut cap = Self::per_wake(limit);
+        cap.span = Span::Window(cap.mistake.keep(window.into_duration()).unwrap_or_default());
+        cap
+    }
+
+    /// Counts each subject on its own.
+    pub fn per_subject(self) -> Self {
+        Self { per_subject: true, ..self }
+    }
+
+    /// Counts all the agent's entities together. The cap must have a window.
+    pub fn across_entities(self) -> Self {
+        Self { across_entities: true, ..self }
+    }
+
+    /// Lets an action past the cap if it gives an override reason.
+    pub fn soft(self) -> Self {
+        Self { soft: true, ..self }
+    }
+
+    pub(super) fn check(&self) -> Result<(), Invalid> {
+        self.mistake.check()?;
+        Invalid::unless(self.span != Span::Window(Duration::ZERO), "a cap's window", "longer than zero")?;
+        let has_window = matches!(self.span, Span::Window(_));
+        Invalid::unless(has_window || !self.across_entities, "a cap across entities", "made with `Cap::per`")
+    }
+
+    /// Where this action is counted. The limit is not part of the key, so changing it keeps the count.
+    pub(crate) fn counter(&self, action: &Action, fingerprint: Digest) -> Counter {
+        let span = match self.span {
+            Span::Wake => "wake".into(),
+            Span::Goal => format!("goal {}", action.goal.as_deref().unwrap_or_default()),
+            Span::Window(window) => format!("window {}", window.as_nanos()),
+        };
+        let subject = if self.per_subject { fingerprint.bytes() } else { &[] };
+        let key = Digest::of(&[action.kind.as_bytes(), span.as_bytes(), subject]);
+        Counter { key, span: self.span, shared: self.across_entities }
+    }
+}
+
+impl fmt::Display for Cap {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} per ", self.limit)?;
+        match self.span {
+            Span::Wake => f.write_str("wake")?,
+            Span::Goal => f.write_str("goal in a wake")?,
+            Span::Window(window) => f.write_str(&human(window))?,
+        }
+        f.write_str(if self.per_subject { " on one subject" } else { "" })?;
+        f.write_str(if self.across_entities { " across all entities" } else { "" })
+    }
+}
+
+/// One count of actions. Caps that differ only in their limit or softness share it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Counter {
+    pub(crate) key: Digest,
+    pub(crate) span: Span,
+    pub(crate) shared: bool,
+}
+
+/// The actions that a rolling window still counts.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Tally {
+    /// The hash of what it counts.
+    pub key: Digest,
+    /// When each bunch of actions leaves the window, and how many it has. Earliest first.
+    runs: Vec<(Timestamp, u32)>,
+}
+
+impl Tally {
+    pub(crate) fn new(key: Digest) -> Self {
+        Self { key, runs: Vec::new() }
+    }
+
+    /// When it will count nothing.
+    pub fn expires_at(&self) -> Timestamp {
+        self.runs.last().map_or(Timestamp::UNIX_EPOCH, |run| run.0)
+    }
+
+    pub(crate) fn count(&self, now: Timestamp) -> u32 {
+        self.runs.iter().filter(|run| run.0 > now).map(|run| run.1).sum()
+    }
+
+    /// Past [`EXACT`] runs, an action stays up to a hundredth of the window too long, to share a bunch.
+    /// So a tally is small whatever the limit, and errs on the safe side.
+    pub(crate) fn add(&mut self, now: Timestamp, window: Duration) {
+        self.runs.retain(|run| run.0 > now);
+        let (leaves, crowded) = (now.plus(window), self.runs.len() >= EXACT);
+        match self.runs.last_mut() {
+            Some(last) if last.0 >= leaves => last.1 += 1,
+            _ if crowded => self.runs.push((leaves.plus(window / EXACT as u32), 1)),
+            _ => self.runs.push((leaves, 1)),
+        }
+    }
+
+    /// Takes back an action that was added at `added`, and turned out not to happen.
+    pub(crate) fn take_back(&mut self, added: Timestamp, window: Duration, now: Timestamp) {
+        let leaves = added.plus(window);
+        if let Some(run) = self.runs.iter_mut().find(|run| leaves > now && run.0 >= leaves && run.1 > 0) {
+            run.1 -= 1;
+        }
+    }
+}
+
+impl Record for Tally {
+    type Key = Digest;
+
+    fn key(&self) -> Digest {
+        self.key
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tally_stays_small_never_undercounts_and_overcounts_by_a_hundredth_of_its_window_at_most() {
+        let (mut rng, window) = (fastrand::Rng::with_seed(2), Duration::from_secs(100));
+        let (mut tally, mut times, mut now) =
+            (Tally::new(Digest::of(&[])), Vec::new(), Timestamp::UNIX_EPOCH);
+        for _ in 0..5_000 {
+            now = now.plus(Duration::from_millis(if rng.u8(..) == 0 { 20_000 } else { rng.u64(..200) }));
+            tally.add(now, window);
+            times.push(now);
+            let within = |window| times.iter().rev().take_while(|at| at.plus(window) > now).count() as u32;
+            assert!((within(window)..=within(window * 101 / 100)).contains(&tally.count(now)));
+            assert!(tally.runs.len() <= 2 * EXACT + 2);
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! When an entity wakes next, and what becomes of the signals that its last wake was shown.
+
+use std::time::Duration;
+
+use super::Setting;
+use crate::domain::Dossier;
+use crate::domain::clock::{Moment, human};
+use crate::domain::entity::Entity;
+use crate::domain::signal::State;
+use crate::domain::text::cut;
+use crate::domain::wake::{Chooser, Conclusion, NextWake, Outcome, Trigger, Underway};
+
+/// How soon signals get another wake after one has failed. It doubles like the pace.
+const SIGNAL_BACKOFF: Duration = Duration::from_secs(30);
+/// The longest monthly quota. No header can silence an entity for longer.
+const MAX_RETRY_AFTER: Duration = Duration::from_hours(31 * 24);
+/// The longest day. A spent budget is looked at again after that, in case it has been raised.
+const MAX_BUDGET_WAIT: Duration = Duration::from_hours(25);
+
+fn is_postponed(conclusion: &Conclusion) -> bool {
+    matches!(conclusion.outcome, Outcome::Skipped { .. }) && conclusion.retry_after.is_some()
+}
+
+/// Sets the next wake, unless the entity is stopped. Warns if reflection left the window.
+pub(super) fn schedule(entity: &mut Entity, conclusion: &Conclusion, setting: Setting<'_>) -> Option<String> {
+    let (cadence, now) = (entity.cadence(setting.policy), setting.now);
+    let (mut hold, mut warning) = (Duration::ZERO, None);
+    let (mut wait, mut by, mut reason) = match (&conclusion.outcome, &conclusion.pace) {
+        (Outcome::Failed { .. }, _) => {
+            let doubling = 2u32.saturating_pow(entity.failures);
+            let wait = cadence.clamp(cadence.min().saturating_mul(doubling));
+            hold = SIGNAL_BACKOFF.saturating_mul(doubling).min(wait);
+            (
+                wait,
+                Chooser::Backoff,
+                format!("backing off after failure {}", entity.failures.saturating_add(1)),
+            )
+        }
+        (Outcome::Succeeded, Some((proposed, reason))) => {
+            let wait = cadence.clamp(*proposed);
+            let (proposed, became) = (human(*proposed), human(wait));
+            warning = (proposed != became)
+                .then(|| format!("a wait of {proposed} is outside the window, and became {became}"));
+            entity.pace = Some(wait);
+            (wait, Chooser::Reflection, cut(reason, 500).into())
+        }
+        _ => (entity.pace(setting.policy), Chooser::Pace, "the usual pace".into()),
+    };
+    entity.failures = match conclusion.outcome {
+        Outcome::Failed { .. } => entity.failures.saturating_add(1),
+        _ if is_postponed(conclusion) => entity.failures,
+        _ => 0,
+    };
+
+    if let Some(asked) = conclusion.retry_after {
+        let (asked, why) = match conclusion.held_by {
+            Chooser::Budget => (asked.min(MAX_BUDGET_WAIT), "a budget is spent"),
+            _ => (asked.min(MAX_RETRY_AFTER), "the model's provider asked for this wait"),
+        };
+        hold = hold.max(asked);
+        if asked > wait {
+            (wait, by, reason) = (asked, conclusion.held_by, why.into());
+        }
+    }
+    entity.inbox.held_until = (!hold.is_zero()).then(|| now.plus(hold));
+    if let Some(next) = &mut entity.next {
+        *next = NextWake { at: now.plus(wait), by, reason };
+    }
+    warning
+}
+
+/// Takes or parks the signals that the wake was shown. Warns if it parks one.
+pub(super) fn settle_signals(
+    dossier: &mut Dossier,
+    underway: &Underway,
+    conclusion: &Conclusion,
+    setting: Setting<'_>,
+) -> Option<String> {
+    let (Dossier { entity, signals, .. }, Setting { policy, now, .. }) = (dossier, setting);
+    let (wake, bounds, min) = (entity.wakes, entity.bounds(policy), entity.cadence(policy).min());
+    let (inbox, shown) = (&mut entity.inbox, underway.signals.as_slice());
+    let mut mark = |state| signals.edit_if(|it| shown.contains(&it.number), |it| it.state = state);
+    let passed_over = std::mem::take(&mut inbox.passed_over);
+    let (mut warning, mut more_to_show) = (None, true);
+
+    match (&conclusion.outcome, shown) {
+        (Outcome::Succeeded, _) => {
+            mark(State::Taken(wake));
+            (inbox.waiting, inbox.window, inbox.strikes) = (inbox.waiting - shown.len() as u32, None, None);
+        }
+        (Outcome::Skipped { .. }, _) if is_postponed(conclusion) => {}
+        (Outcome::Skipped { .. }, _) => {
+            let last = shown.last().copied();
+            more_to_show =
+                last.is_some_and(|last| last < inbox.accepted) && inbox.waiting as usize > shown.len();
+            inbox.passed_over = last.map_or(0, |last| if more_to_show { last } else { passed_over });
+        }
+        (Outcome::Failed { cause, .. }, _) if !cause.implicates_signals() || underway.stopped => {}
+        (Outcome::Failed { .. }, []) => {}
+        (Outcome::Failed { .. }, [number]) => {
+            let (strikes, since) = inbox.strikes.map_or((1, now), |(strikes, since)| (strikes + 1, since));
+            (inbox.window, inbox.strikes) = (Some(1), Some((strikes, since)));
+            // A short outage of whatever the agent calls is no fault of the signal's.
+            if strikes >= bounds.signal_failures && now.past(since) >= min {
+                mark(State::Parked(wake));
+                warning = Some(format!("parked signal {number}, which failed {strikes} wakes on its own"));
+                (inbox.waiting, inbox.parked) = (inbox.waiting - 1, inbox.parked + 1);
+                (inbox.window, inbox.strikes) = (None, None);
+            }
+        }
+        (Outcome::Failed { .. }, _) => inbox.window = Some(shown.len().div_ceil(2) as u32),
+    }
+    ask_again(entity, underway, conclusion, more_to_show, setting);
+    warning
+}
+
+/// Asks for a wake for whatever this one left undone.
+fn ask_again(
+    entity: &mut Entity,
+    underway: &Underway,
+    conclusion: &Conclusion,
+    more_to_show: bool,
+    setting: Setting<'_>,
+) {
+    let succeeded = conclusion.outcome == Outcome::Succeeded;
+    let decisions_left = match conclusion.outcome {
+        Outcome::Succeeded => !conclusion.told.is_empty() && !entity.news.is_empty(),
+        Outcome::Skipped { .. } if !is_postponed(conclusion) => false,
+        _ => underway.trigger == Trigger::Decision,
+    };
+    let undone = match (decisions_left || conclusion.grants_left, entity.inbox.waiting > 0 && more_to_show) {
+        (true, _) => Some(Trigger::Decision),
+        (_, true) => Some(Trigger::Signal),
+        _ => None,
+    };
+    // A stopped entity has had its one look, unless that went well and there was more than fitted.
+    let undone = undone.filter(|_| !underway.stopped && (succeeded || entity.next.is_some()));
+
+    // A request made during the wake is made again, so that it meets any back-off that the wake has set.
+    if let Some((trigger, _)) = entity.inbox.asked.take() {
+        entity.ask(trigger, setting.policy, setting.now);
+    } else if let Some(trigger) = undone {
+        entity.ask(Trigger::Signal, setting.policy, setting.now);
+        entity.inbox.asked = entity.inbox.asked.map(|(_, at)| (trigger, at));
+    }
+}
