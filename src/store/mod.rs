@@ -56,7 +56,7 @@ pub trait Store: Send + Sync + 'static {
     ) -> Result<Answer, Error>;
 
     /// Applies [`Begin`](crate::domain::step::Begin) to up to `limit` of the agent's entities whose
-    /// [`due_at`](Entity::due_at) is `due_by` or earlier, the most overdue first.
+    /// [`due_at`](Entity::due_at) is no later than `due_by` or the store's own time, the most overdue first.
     async fn claim_due(
         &self,
         agent: &Id,

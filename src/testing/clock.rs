@@ -1,7 +1,8 @@
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use tokio::sync::watch;
+use tokio::sync::Notify;
 
 use crate::domain::clock::{Clock, IntoDuration, Moment, Timestamp};
 
@@ -10,7 +11,11 @@ use crate::domain::clock::{Clock, IntoDuration, Moment, Timestamp};
 /// Give it to the store, with [`Database::with_clock`](crate::store::Database::with_clock). Leases and
 /// timeouts follow it too, so let a wake finish before you move on, unless that is what you are testing.
 #[derive(Clone, Debug)]
-pub struct ManualClock(watch::Sender<Reading>);
+pub struct ManualClock {
+    reading: Arc<Mutex<Reading>>,
+    /// A `watch` channel would wake sleepers in a random order, and a seed would not replay.
+    moved: Arc<Notify>,
+}
 
 #[derive(Clone, Copy, Debug)]
 struct Reading {
@@ -27,7 +32,10 @@ impl ManualClock {
 
     /// A clock at this time.
     pub fn at(time_of_day: Timestamp) -> Self {
-        Self(watch::Sender::new(Reading { time_of_day, elapsed: Duration::ZERO }))
+        Self {
+            reading: Arc::new(Mutex::new(Reading { time_of_day, elapsed: Duration::ZERO })),
+            moved: Arc::default(),
+        }
     }
 
     /// Lets time pass.
@@ -37,9 +45,9 @@ impl ManualClock {
     /// If `by` is not a duration.
     pub fn advance(&self, by: impl IntoDuration) {
         let by = by.into_duration().unwrap_or_else(|invalid| panic!("{invalid}"));
-        self.0.send_modify(|now| {
-            *now = Reading { time_of_day: now.time_of_day.plus(by), elapsed: now.elapsed + by }
-        });
+        let mut now = self.reading();
+        *now = Reading { time_of_day: now.time_of_day.plus(by), elapsed: now.elapsed + by };
+        self.moved.notify_waiters();
     }
 
     /// Lets time pass until `time`, unless it is past that already.
@@ -49,7 +57,11 @@ impl ManualClock {
 
     /// Sets the time of day, forwards or back, with no time passing.
     pub fn jump_to(&self, time: Timestamp) {
-        self.0.send_modify(|now| now.time_of_day = time);
+        self.reading().time_of_day = time;
+    }
+
+    fn reading(&self) -> MutexGuard<'_, Reading> {
+        self.reading.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -61,12 +73,20 @@ impl Default for ManualClock {
 
 impl Clock for ManualClock {
     fn now(&self) -> Timestamp {
-        self.0.borrow().time_of_day
+        self.reading().time_of_day
     }
 
     fn sleep_until(&self, deadline: Timestamp) -> BoxFuture<'static, ()> {
-        let (clock, now) = (self.0.clone(), *self.0.borrow());
+        let (clock, now) = (self.clone(), *self.reading());
         let end = now.elapsed.saturating_add(deadline.past(now.time_of_day));
-        Box::pin(async move { _ = clock.subscribe().wait_for(|now| now.elapsed >= end).await })
+        Box::pin(async move {
+            loop {
+                let moved = clock.moved.notified();
+                if clock.reading().elapsed >= end {
+                    return;
+                }
+                moved.await;
+            }
+        })
     }
 }

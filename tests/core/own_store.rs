@@ -89,7 +89,9 @@ impl Store for OwnStore {
         self.with(agent, |dossiers| {
             let (shared, setting) = (self.shared(dossiers), Setting { agent, policy, now: self.clock.now() });
             let mut due = Vec::from_iter(
-                dossiers.values_mut().filter(|it| it.entity.due_at().is_some_and(|at| at <= by)),
+                dossiers
+                    .values_mut()
+                    .filter(|it| it.entity.due_at().is_some_and(|at| at <= by.min(setting.now))),
             );
             due.sort_by_key(|dossier| dossier.entity.due_at());
             let claims =
