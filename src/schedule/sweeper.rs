@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use futures_util::future::{BoxFuture, join_all};
-use tokio::sync::broadcast::{self, error::RecvError};
+use futures_util::stream::{BoxStream, Fuse};
+use futures_util::{FutureExt as _, StreamExt as _};
 use tokio::task::{self, JoinError, JoinSet};
 
 use super::{Scheduler, Worker};
@@ -12,10 +13,8 @@ use crate::domain::Error;
 use crate::domain::clock::{Moment, Timestamp};
 use crate::domain::step::{HandBackIfHeld, RenewIfHeld};
 use crate::domain::wake::{Claim, Lease};
-use crate::store::{Hint, Scope};
+use crate::store::{POLL, Scope};
 
-/// How often to look for what other processes have changed.
-const POLL: Duration = Duration::from_millis(500);
 /// How long to leave an entity that is due but locked by another worker.
 const CONTENDED: Duration = Duration::from_millis(5);
 /// Few enough that one claim does not keep the store from the wakes that are underway.
@@ -26,7 +25,7 @@ pub(super) struct Sweeper {
     worker: Worker,
     tasks: JoinSet<()>,
     leases: BTreeMap<task::Id, Lease>,
-    hints: Option<broadcast::Receiver<Hint>>,
+    hints: Fuse<BoxStream<'static, Timestamp>>,
     poll: BoxFuture<'static, ()>,
     /// The earliest time at which an entity is known to be due.
     next_due: Option<Timestamp>,
@@ -38,7 +37,7 @@ impl Sweeper {
     pub(super) fn new(scheduler: Scheduler, worker: Worker) -> Self {
         let scope = &scheduler.scope;
         let (hints, poll, next_due) =
-            (Some(scope.store().hints()), scope.clock().sleep(POLL), Some(Timestamp::MIN));
+            (scope.store().hints(scope.agent()).fuse(), scope.clock().sleep(POLL), Some(Timestamp::MIN));
         Self {
             scheduler,
             worker,
@@ -69,13 +68,15 @@ impl Sweeper {
             let room = self.scheduler.concurrency - self.tasks.len();
             match self.next_due.filter(|_| room > 0) {
                 Some(due_at) if due_at <= now => self.claim(&scope, now, room.min(MAX_CLAIMS)).await,
-                due_at => self.wait(&scope, due_at).await,
+                due_at => self.wait(&scope, due_at, room > 0).await,
             }
         }
         while self.tasks.join_next().await.is_some() {}
     }
 
     async fn claim(&mut self, scope: &Scope, now: Timestamp, limit: usize) {
+        // This claim answers every hint that has come so far.
+        _ = (&mut self.hints).take(MAX_CLAIMS).count().now_or_never();
         let claimed = scope.store().claim_due(scope.agent(), scope.policy(), now, limit).await;
         let Some(due) = self.unless_out(scope, claimed) else { return };
         let contended =
@@ -103,7 +104,7 @@ impl Sweeper {
         self.leases.remove(&ended.map_or_else(|error| error.id(), |(id, ())| id));
     }
 
-    async fn wait(&mut self, scope: &Scope, due_at: Option<Timestamp>) {
+    async fn wait(&mut self, scope: &Scope, due_at: Option<Timestamp>, has_room: bool) {
         let due = due_at.map(|due_at| scope.clock().sleep_until(due_at));
         tokio::select! {
             biased;
@@ -114,17 +115,9 @@ impl Sweeper {
                 self.look(scope).await;
             }
             Some(ended) = self.tasks.join_next_with_id() => self.forget(ended),
-            Some(hint) = async { Some(self.hints.as_mut()?.recv().await) } => match hint {
-                Ok(Hint { agent, due_at }) if agent == *scope.agent() => {
-                    self.next_due = Some(self.next_due.map_or(due_at, |next| next.min(due_at)));
-                }
-                Ok(_) => {}
-                Err(RecvError::Lagged(_)) => {
-                    self.hints = Some(scope.store().hints());
-                    self.look(scope).await;
-                }
-                Err(RecvError::Closed) => self.hints = None,
-            },
+            Some(due_at) = self.hints.next(), if has_room => {
+                self.next_due = Some(self.next_due.map_or(due_at, |next| next.min(due_at)));
+            }
         }
     }
 

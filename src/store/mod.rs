@@ -3,21 +3,24 @@
 mod control;
 mod decisions;
 mod goals;
+mod hints;
 mod history;
 mod lease;
 mod ledger;
 mod scope;
-#[cfg(feature = "sqlite")]
+#[cfg(any(feature = "sqlite", feature = "postgres"))]
 mod sql;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use tokio::sync::broadcast;
+use futures_util::stream::BoxStream;
 
+pub(crate) use hints::POLL;
+pub use hints::{Hints, Queue};
 pub use history::Latest;
 pub use scope::Scope;
-#[cfg(feature = "sqlite")]
+#[cfg(any(feature = "sqlite", feature = "postgres"))]
 pub use sql::Database;
 
 use crate::domain::action::ActionRecord;
@@ -87,9 +90,9 @@ pub trait Store: Send + Sync + 'static {
     /// Deletes an entity and all its records, and returns whether it was there.
     async fn forget(&self, agent: &Id, entity: &Id) -> Result<bool, Error>;
 
-    /// Tells of each change to a [`due_at`](Entity::due_at) once it is committed, so that workers need not
-    /// wait for their next poll. A lost hint delays a wake by half a second at most.
-    fn hints(&self) -> broadcast::Receiver<Hint>;
+    /// Tells of each change to a [`due_at`](Entity::due_at) of the agent's once it is committed, so that a
+    /// worker need not wait for its next poll. A lost hint delays a wake by half a second at most. See [`Hints`].
+    fn hints(&self, agent: &Id) -> BoxStream<'static, Timestamp>;
 }
 
 /// Names the records to read, given their entity.
@@ -113,15 +116,6 @@ pub struct Due {
     pub next: Option<Timestamp>,
     /// Why some entities could not be claimed. They were put off, so that they hold up no other.
     pub damaged: Vec<Error>,
-}
-
-/// Word that one of an agent's entities falls due at some time.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Hint {
-    /// The agent's name.
-    pub agent: Id,
-    /// When the entity is due.
-    pub due_at: Timestamp,
 }
 
 #[async_trait]
@@ -176,7 +170,7 @@ impl<S: Store + ?Sized> Store for Arc<S> {
         (**self).forget(agent, entity).await
     }
 
-    fn hints(&self) -> broadcast::Receiver<Hint> {
-        (**self).hints()
+    fn hints(&self, agent: &Id) -> BoxStream<'static, Timestamp> {
+        (**self).hints(agent)
     }
 }

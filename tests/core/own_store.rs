@@ -5,13 +5,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
-use tokio::sync::broadcast;
+use futures_util::stream::BoxStream;
 use wakeloop::action::ActionRecord;
 use wakeloop::domain::clock::{Clock, Timestamp};
 use wakeloop::domain::entity::Entity;
 use wakeloop::domain::step::{Answer, Begin, Setting, Step};
 use wakeloop::domain::{Dossier, Id};
-use wakeloop::store::{Due, Hint, Needs, Open, Store};
+use wakeloop::store::{Due, Hints, Needs, Open, Store};
 use wakeloop::{Error, Policy};
 
 type Dossiers = BTreeMap<Id, Dossier>;
@@ -19,18 +19,13 @@ type Dossiers = BTreeMap<Id, Dossier>;
 pub(crate) struct OwnStore {
     agents: Mutex<BTreeMap<Id, Dossiers>>,
     serials: AtomicU64,
-    hints: broadcast::Sender<Hint>,
+    hints: Hints,
     clock: Arc<dyn Clock>,
 }
 
 impl OwnStore {
     pub(crate) fn new(clock: impl Clock) -> Self {
-        Self {
-            agents: Mutex::default(),
-            serials: 1.into(),
-            hints: broadcast::Sender::new(64),
-            clock: Arc::new(clock),
-        }
+        Self { agents: Mutex::default(), serials: 1.into(), hints: Hints::default(), clock: Arc::new(clock) }
     }
 
     fn with<T>(&self, agent: &Id, work: impl FnOnce(&mut Dossiers) -> T) -> T {
@@ -72,7 +67,7 @@ impl Store for OwnStore {
             let answer =
                 step.apply(&mut dossier, &mut shared, Setting { agent, policy, now: self.clock.now() });
             if let Some(due_at) = dossier.entity.due_at() {
-                _ = self.hints.send(Hint { agent: agent.clone(), due_at });
+                self.hints.announce(agent, due_at);
             }
             dossiers.extend([(Id::shared(), shared), (id.clone(), dossier)]);
             answer
@@ -145,7 +140,7 @@ impl Store for OwnStore {
         Ok(self.with(agent, |dossiers| dossiers.remove(id).is_some()))
     }
 
-    fn hints(&self) -> broadcast::Receiver<Hint> {
-        self.hints.subscribe()
+    fn hints(&self, agent: &Id) -> BoxStream<'static, Timestamp> {
+        self.hints.listen(agent)
     }
 }

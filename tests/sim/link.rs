@@ -3,13 +3,14 @@
 use std::sync::{Arc, mpsc};
 
 use async_trait::async_trait;
-use tokio::sync::{broadcast, oneshot};
+use futures_util::stream::BoxStream;
+use tokio::sync::oneshot;
 use wakeloop::action::ActionRecord;
 use wakeloop::domain::clock::{Clock, Timestamp};
 use wakeloop::domain::entity::Entity;
 use wakeloop::domain::step::{Answer, Step};
 use wakeloop::domain::{Dossier, Id};
-use wakeloop::store::{Due, Hint, Needs, Open, Store};
+use wakeloop::store::{Due, Hints, Needs, Open, Store};
 use wakeloop::testing::ManualClock;
 use wakeloop::{Error, Policy};
 
@@ -34,7 +35,7 @@ impl Call {
 
 pub(crate) struct Link {
     pub(crate) calls: mpsc::Sender<Call>,
-    pub(crate) hints: broadcast::Sender<Hint>,
+    pub(crate) hints: Hints,
     pub(crate) clock: ManualClock,
 }
 
@@ -98,7 +99,7 @@ impl Store for Link {
         unreachable!("a worker forgets nothing")
     }
 
-    fn hints(&self) -> broadcast::Receiver<Hint> {
-        self.hints.subscribe()
+    fn hints(&self, agent: &Id) -> BoxStream<'static, Timestamp> {
+        self.hints.listen(agent)
     }
 }

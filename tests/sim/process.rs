@@ -4,9 +4,8 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use tokio::runtime::{self, Runtime};
-use tokio::sync::broadcast;
 use tokio::task::JoinHandle;
-use wakeloop::store::Hint;
+use wakeloop::store::Hints;
 use wakeloop::testing::ManualClock;
 use wakeloop::{Builder, Event, Handle};
 
@@ -16,7 +15,7 @@ pub(crate) struct Process {
     runtime: Runtime,
     handle: Handle,
     calls: mpsc::Receiver<Call>,
-    pub(crate) hints: broadcast::Sender<Hint>,
+    pub(crate) hints: Hints,
     pub(crate) frozen_until: Duration,
     /// Whether no fault has touched it since time last passed.
     pub(crate) unhindered: bool,
@@ -28,8 +27,7 @@ impl Process {
     pub(crate) fn boot(builder: Builder, clock: &ManualClock, bad_observers: bool) -> Self {
         let runtime =
             runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
-        let ((sender, calls), hints, (stall, stalled)) =
-            (mpsc::channel(), broadcast::Sender::new(4), mpsc::channel());
+        let ((sender, calls), hints, (stall, stalled)) = (mpsc::channel(), Hints::default(), mpsc::channel());
         let mut builder = builder.store(Link { calls: sender, hints: hints.clone(), clock: clock.clone() });
         if bad_observers {
             builder = builder.observer(move |_: &Event| _ = stalled.recv());

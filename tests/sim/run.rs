@@ -8,7 +8,7 @@ use futures_util::future::join_all;
 use tokio::runtime::{self, Runtime};
 use wakeloop::domain::Id;
 use wakeloop::domain::clock::{Clock, Timestamp};
-use wakeloop::store::{Database, Hint, Scope, Store};
+use wakeloop::store::{Database, Scope, Store};
 use wakeloop::wake::Claim;
 use wakeloop::{Policy, Status};
 
@@ -238,7 +238,7 @@ impl Sim {
         }
         let Some(due_at) = self.next_due() else { return };
         for process in self.processes.iter().filter(|_| self.outside.below(4) > 0) {
-            _ = process.hints.send(Hint { agent: self.operator.scope.agent().clone(), due_at });
+            process.hints.announce(self.operator.scope.agent(), due_at);
         }
     }
 

@@ -4,15 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::backend::{Access, Backend, Conn, Lookup};
 use super::load::{self, Slot};
-use super::rows::{Cell, Rows};
 use super::save;
-use super::sqlite::{Conn, Pool};
+use super::statement::{Cell, Rows, Statement};
 use crate::domain::clock::{Clock, Moment, Timestamp};
 use crate::domain::entity::Entity;
 use crate::domain::step::{Answer, Begin, Setting, Shared, Step};
 use crate::domain::{Dossier, Error, Id, Policy};
-use crate::store::Due;
+use crate::store::{Due, POLL};
 
 /// How long a damaged entity is left alone before it is tried, and reported, again.
 const PUT_OFF: Duration = Duration::from_mins(5);
@@ -50,15 +50,25 @@ pub(super) struct Committed {
     pub(super) dues: Vec<Due>,
     /// For each agent, the earliest time that an entity was moved to.
     pub(super) moved: BTreeMap<Id, Timestamp>,
+    /// Those of them that other processes should hear of, because their next poll may come too late.
+    pub(super) soon: BTreeMap<Id, Timestamp>,
 }
 
-pub(super) async fn run(pool: &Pool, writes: &[Write], sweeps: &[Sweep]) -> Result<Committed, Error> {
-    let mut conn = pool.write().await?;
+/// With `announce`, the database tells other processes what is due [soon](Committed::soon).
+pub(super) async fn run(
+    backend: &dyn Backend,
+    writes: &[Write],
+    sweeps: &[Sweep],
+    announce: bool,
+) -> Result<Committed, Error> {
+    let mut conn = backend.begin(Access::Write).await?;
     let mut committed = Committed::default();
-    apply(&mut conn, writes, &mut committed).await?;
+    let mut statements = apply(&mut *conn, writes, &mut committed).await?;
+    statements.extend(conn.announcements(&committed.soon).filter(|_| announce));
+    conn.write(statements).await?;
     // Claims come last, so that they find what the writes made due.
     for sweep in sweeps {
-        committed.dues.push(claim(&mut conn, sweep).await?);
+        committed.dues.push(claim(&mut *conn, sweep).await?);
     }
     conn.commit().await?;
     Ok(committed)
@@ -68,18 +78,21 @@ fn unused_dossier() -> Dossier {
     Dossier::new(Entity::new(Id::shared(), Timestamp::UNIX_EPOCH))
 }
 
-async fn apply(conn: &mut Conn, writes: &[Write], committed: &mut Committed) -> Result<(), Error> {
+/// Applies the steps, and returns the statements that save what they changed.
+async fn apply(
+    conn: &mut Conn,
+    writes: &[Write],
+    committed: &mut Committed,
+) -> Result<Vec<Statement>, Error> {
     let shared_id = Id::shared();
     let uses = Vec::from_iter(writes.iter().map(|write| write.step.shared(&write.caller.policy)));
     let mut wanted = Wanted::new();
     for (Write { caller, entity, step }, uses) in writes.iter().zip(&uses) {
-        let mut want = |id, create: bool| {
-            let creator = wanted.entry((&caller.agent, id)).or_default();
-            *creator = creator.or(create.then_some(caller));
-        };
-        want(entity, step.creates());
-        if *uses != Shared::Unused {
-            want(&shared_id, *uses != Shared::Read);
+        wanted.entry((&caller.agent, entity)).or_default().lock(step.creates().then_some(caller));
+        match uses {
+            Shared::Unused => {}
+            Shared::Read => _ = wanted.entry((&caller.agent, &shared_id)).or_default(),
+            Shared::Write(_) => wanted.entry((&caller.agent, &shared_id)).or_default().lock(Some(caller)),
         }
     }
     let Locked { mut slots, index } = Locked::take(conn, &wanted).await?;
@@ -123,16 +136,33 @@ async fn apply(conn: &mut Conn, writes: &[Write], committed: &mut Committed) -> 
                 .or_insert(due_at);
         }
     }
-    save::changes(conn, &mut slots).await
+    let horizon = writes.first().map(|write| write.caller.clock.now().plus(2 * POLL));
+    committed.soon = committed.moved.clone();
+    committed.soon.retain(|_, due_at| Some(*due_at) <= horizon);
+    save::changes(&mut slots)
 }
 
 /// An agent's name and an entity's id.
 type Target<'a> = (&'a Id, &'a Id);
 
-/// The entities that a batch is about, each with the caller that creates it if it is missing.
-type Wanted<'a> = BTreeMap<Target<'a>, Option<&'a Caller>>;
+/// The entities that a batch is about. Every batch locks them in this order, so that none deadlock.
+type Wanted<'a> = BTreeMap<Target<'a>, Want<'a>>;
 
-/// The entities that this transaction holds.
+/// By default an entity is only read, so that the shared one does not put every action in one line.
+#[derive(Default)]
+struct Want<'a> {
+    locked: bool,
+    /// Who creates it if it is missing.
+    creator: Option<&'a Caller>,
+}
+
+impl<'a> Want<'a> {
+    fn lock(&mut self, creator: Option<&'a Caller>) {
+        *self = Self { locked: true, creator: self.creator.or(creator) };
+    }
+}
+
+/// The entities that this transaction has read.
 #[derive(Default)]
 struct Locked<'a> {
     slots: Vec<Slot>,
@@ -142,57 +172,79 @@ struct Locked<'a> {
 impl<'a> Locked<'a> {
     async fn take(conn: &mut Conn, wanted: &Wanted<'a>) -> Result<Self, Error> {
         let mut this = Self::default();
-        this.add(conn, wanted.keys().copied().collect()).await?;
+        this.add(conn, wanted.iter().map(|(target, want)| (*target, want.locked)).collect()).await?;
 
         let (mut created, mut rows) = (Vec::new(), Rows::default());
-        for (&(agent, id), creator) in wanted.iter().filter(|(target, _)| !this.index.contains_key(target)) {
-            let Some(creator) = creator else { continue };
+        for (&(agent, id), want) in wanted.iter().filter(|(target, _)| !this.index.contains_key(target)) {
+            let Some(creator) = want.creator else { continue };
             let doc = Cell::json(&Entity::new(id.clone(), creator.clock.now()))?;
             rows.push([("agent", Cell::text(agent)), ("id", Cell::text(id)), ("doc", doc)]);
-            created.push((agent, id));
+            created.push(((agent, id), true));
         }
-        let sql =
-            "INSERT INTO wakeloop_entities (agent, id, doc) SELECT agent, id, doc FROM {rows} WHERE true
-                   ON CONFLICT (agent, id) DO NOTHING";
-        conn.execute_for(sql, rows).await?;
-        this.add(conn, created).await?;
+        if !created.is_empty() {
+            let sql =
+                "INSERT INTO wakeloop_entities (agent, id, doc) SELECT agent, id, doc FROM {rows} WHERE true
+                       ON CONFLICT (agent, id) DO NOTHING";
+            conn.write(vec![Statement::over(sql.into(), rows)]).await?;
+            this.add(conn, created).await?;
+        }
         Ok(this)
     }
 
-    async fn add(&mut self, conn: &mut Conn, targets: Vec<Target<'a>>) -> Result<(), Error> {
-        let mut rows = Rows::default();
-        for (at, (agent, id)) in targets.iter().enumerate() {
-            rows.push([("at", Cell::count(at as u64)), ("agent", Cell::text(agent)), ("id", Cell::text(id))]);
+    async fn add(&mut self, conn: &mut Conn, targets: Vec<(Target<'a>, bool)>) -> Result<(), Error> {
+        let mut by_lock = BTreeMap::<_, Rows>::new();
+        for (at, ((agent, id), lock)) in targets.iter().enumerate() {
+            let row = [("at", Cell::count(at as u64)), ("agent", Cell::text(agent)), ("id", Cell::text(id))];
+            by_lock.entry(*lock).or_default().push(row);
         }
-        let sql =
-            "SELECT r.at, t.serial, t.doc FROM {rows} CROSS JOIN wakeloop_entities AS t {by entities_by_key}
-                   WHERE t.agent = r.agent AND t.id = r.id {lock}";
-        for (at, serial, doc) in conn.fetch_for::<(i64, i64, String)>(sql, rows).await? {
-            let (agent, id) = targets[at as usize];
-            self.index.insert((agent, id), self.slots.len());
-            self.slots.push(Slot::of(agent, (serial, id.to_string(), doc)));
+        let parts = by_lock.into_iter().map(|(lock, rows)| {
+            let lookup = Lookup {
+                table: "entities",
+                index: "by_key",
+                on: "agent",
+                condition: "t.id = r.id",
+                top: None,
+                lock,
+            };
+            let sql = format!(
+                "SELECT t.serial, t.id, t.doc, r.at {{now}} FROM {{rows}} CROSS JOIN {}",
+                conn.lookup(lookup)
+            );
+            Statement::over(sql, rows)
+        });
+        let Some(statement) = Statement::join(parts, " UNION ALL ") else { return Ok(()) };
+        for row in conn.fetch(statement).await? {
+            let (target, _) = targets[row.count(3) as usize];
+            self.index.insert(target, self.slots.len());
+            self.slots.push(Slot::of(target.0, &*row));
         }
         Ok(())
     }
 }
 
 async fn claim(conn: &mut Conn, Sweep { caller, due_by, limit }: &Sweep) -> Result<Due, Error> {
-    let sql =
-        "SELECT serial, id, doc FROM wakeloop_entities {by entities_due} WHERE agent = $1 AND due_at <= $2
-               ORDER BY due_at LIMIT $3 {skip_locked}";
-    let due_by = caller.clock.now().min(*due_by);
-    let args = vec![Cell::text(&caller.agent), Cell::time(Some(due_by)), Cell::count(*limit as u64)];
-    let rows = conn.fetch(sql, args).await?;
-    let mut slots = Vec::from_iter(rows.into_iter().map(|row| Slot::of(&caller.agent, row)));
+    let Caller { agent, policy, clock } = caller;
+    let sql = "SELECT * FROM (SELECT serial, id, doc {now} FROM wakeloop_entities {by entities_due}
+               WHERE agent = {} AND due_at <= {} ORDER BY due_at LIMIT {} {skip_locked}) AS due";
+    let values = [Cell::text(agent), Cell::time(Some(clock.now().min(*due_by))), Cell::count(*limit as u64)];
+    let both =
+        Statement::join([Statement::new(sql, values), load::entity(agent, &Id::shared())], " UNION ALL ");
+    let (mut slots, mut shared) = (Vec::new(), Ok(unused_dossier()));
+    for row in conn.fetch(both.unwrap_or_default()).await? {
+        match Slot::of(agent, &*row) {
+            slot if row.text(1) == Some(&Id::shared()) => shared = slot.dossier,
+            // The statement may have shown that our clock was ahead of the database's.
+            slot if slot.due_at > Some(clock.now()) => {}
+            slot => slots.push(slot),
+        }
+    }
 
     let mut needs = BTreeSet::new();
     for (at, slot) in slots.iter().enumerate() {
         let Ok(dossier) = &slot.dossier else { continue };
-        needs.extend(Begin::needs(&dossier.entity, &caller.policy).into_iter().map(|need| (at, need)));
+        needs.extend(Begin::needs(&dossier.entity, policy).into_iter().map(|need| (at, need)));
     }
     load::records(conn, &mut slots, needs).await?;
-    let shared = Slot::find(conn, &caller.agent, &Id::shared()).await?;
-    let shared = shared.map_or_else(|| Ok(unused_dossier()), |slot| slot.dossier);
 
     let (mut due, setting) = (Due::default(), caller.setting());
     for slot in &mut slots {
@@ -203,12 +255,16 @@ async fn claim(conn: &mut Conn, Sweep { caller, due_by, limit }: &Sweep) -> Resu
             (Ok(dossier), Ok(shared)) => due.claims.push(Begin::apply(dossier, shared, setting)),
             (Err(damaged), _) | (_, Err(damaged)) => {
                 due.damaged.push(damaged);
-                let args = vec![Cell::time(Some(setting.now.plus(PUT_OFF))), Cell::count(slot.serial)];
-                conn.fetch::<()>("UPDATE wakeloop_entities SET due_at = $1 WHERE serial = $2", args).await?;
+                let values = [Cell::time(Some(setting.now.plus(PUT_OFF))), Cell::count(slot.serial)];
+                conn.fetch(Statement::new(
+                    "UPDATE wakeloop_entities SET due_at = {} WHERE serial = {}",
+                    values,
+                ))
+                .await?;
             }
         }
     }
-    save::changes(conn, &mut slots).await?;
-    due.next = load::next_due(conn, &caller.agent).await?;
+    conn.write(save::changes(&mut slots)?).await?;
+    due.next = load::next_due(conn, agent).await?;
     Ok(due)
 }

@@ -1,11 +1,11 @@
-//! From rows to dossiers: one statement for each kind of need, however many entities have it.
+//! From rows to dossiers: one statement, however many entities need however many kinds of record.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::de::DeserializeOwned;
 
-use super::rows::{Cell, Rows};
-use super::sqlite::Conn;
+use super::backend::{Conn, Lookup, Row};
+use super::statement::{Cell, Rows, Statement};
 use crate::domain::clock::Timestamp;
 use crate::domain::entity::Entity;
 use crate::domain::wake::WakeRecord;
@@ -22,24 +22,21 @@ pub(super) struct Slot {
 }
 
 impl Slot {
-    pub(super) fn of(agent: &Id, (serial, id, doc): (i64, String, String)) -> Self {
-        let serial = serial.unsigned_abs();
-        let entity = serde_json::from_str(&doc).map_err(|error| damaged(&id, "entities", &error));
+    /// From a row that begins with the serial, the id and the document.
+    pub(super) fn of(agent: &Id, row: &dyn Row) -> Self {
+        let (serial, id, doc) =
+            (row.count(0), row.text(1).unwrap_or_default(), row.text(2).unwrap_or_default());
+        let entity = serde_json::from_str(doc).map_err(|error| damaged(id, "entities", &error));
         let dossier = entity.map(|entity| Dossier::new(Entity { serial, ..entity }));
         let due_at = dossier.as_ref().ok().and_then(|dossier| dossier.entity.due_at());
-        Self { agent: agent.clone(), serial, doc, due_at, dossier }
+        Self { agent: agent.clone(), serial, doc: doc.into(), due_at, dossier }
     }
+}
 
-    /// Reads one entity, with no lock.
-    pub(super) async fn find(conn: &mut Conn, agent: &Id, id: &Id) -> Result<Option<Self>, Error> {
-        let sql =
-            "SELECT serial, id, doc FROM wakeloop_entities {by entities_by_key} WHERE agent = $1 AND id = $2";
-        Ok(conn
-            .fetch(sql, vec![Cell::text(agent), Cell::text(id)])
-            .await?
-            .pop()
-            .map(|row| Self::of(agent, row)))
-    }
+/// Reads one entity, with no lock.
+pub(super) fn entity(agent: &Id, id: &Id) -> Statement {
+    let sql = "SELECT serial, id, doc {now} FROM wakeloop_entities {by entities_by_key} WHERE agent = {} AND id = {}";
+    Statement::new(sql, [Cell::text(agent), Cell::text(id)])
 }
 
 /// Gives the place and not the text, which may be the user's data.
@@ -50,10 +47,10 @@ pub(super) fn damaged(entity: &str, table: &str, error: &serde_json::Error) -> E
 }
 
 pub(super) async fn next_due(conn: &mut Conn, agent: &Id) -> Result<Option<Timestamp>, Error> {
-    let sql = "SELECT due_at FROM wakeloop_entities {by entities_due} WHERE agent = $1 AND due_at IS NOT NULL
-               ORDER BY due_at LIMIT 1";
-    let first: Option<(i64,)> = conn.fetch(sql, vec![Cell::text(agent)]).await?.pop();
-    first.map(|(micros,)| Timestamp::from_microsecond(micros).map_err(Error::unavailable)).transpose()
+    let sql = "SELECT due_at {now} FROM wakeloop_entities {by entities_due}
+               WHERE agent = {} AND due_at IS NOT NULL ORDER BY due_at LIMIT 1";
+    let first = conn.fetch(Statement::new(sql, [Cell::text(agent)])).await?.pop().and_then(|row| row.int(0));
+    first.map(|micros| Timestamp::from_microsecond(micros).map_err(Error::unavailable)).transpose()
 }
 
 /// The tables that hold an entity's records.
@@ -84,17 +81,20 @@ impl Kind {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Query {
     kind: Kind,
-    index: &'static str,
-    condition: &'static str,
-    /// The column to order by, which way, and how many rows to take for each entity.
-    top: Option<(&'static str, &'static str, u32)>,
+    lookup: Lookup,
     with_detail: bool,
 }
 
 fn query(need: &Need) -> (Query, [Cell; 2]) {
     use Kind::{Actions, Goals, Signals, Tallies, Wakes};
-    let all = |kind, index, condition| Query { kind, index, condition, top: None, with_detail: false };
-    let top = |query, column, order, limit| Query { top: Some((column, order, limit)), ..query };
+    let all = |kind: Kind, index, condition| {
+        let lookup = Lookup { table: kind.table(), index, on: "entity", condition, top: None, lock: false };
+        Query { kind, lookup, with_detail: false }
+    };
+    let top = |query: Query, order, limit| Query {
+        lookup: Lookup { top: Some((order, limit)), ..query.lookup },
+        ..query
+    };
     let on = |kind, page: &Page| {
         (all(kind, "by_key", "number BETWEEN r.a AND r.b"), [page.first, page.last].map(Cell::count))
     };
@@ -106,7 +106,7 @@ fn query(need: &Need) -> (Query, [Cell; 2]) {
         Need::Goal(key) => (all(Goals, "by_key", "key = r.a"), only(Cell::text(key))),
         Need::Signals(page) => on(Signals, page),
         Need::WaitingSignals { after } => (
-            top(all(Signals, "queued", "queue = 'waiting' AND number > r.a"), "number", "ASC", 100),
+            top(all(Signals, "queued", "queue = 'waiting' AND number > r.a"), "number", 100),
             only(Cell::count(*after)),
         ),
         Need::ParkedSignals => (all(Signals, "queued", "queue = 'parked'"), nothing()),
@@ -115,11 +115,9 @@ fn query(need: &Need) -> (Query, [Cell; 2]) {
         }
         Need::Actions(page) => on(Actions, page),
         Need::OpenRequests => (all(Actions, "open", "open = 'request'"), nothing()),
-        Need::UnknownActions => {
-            (top(all(Actions, "open", "open = 'unknown'"), "number", "DESC", 50), nothing())
-        }
+        Need::UnknownActions => (top(all(Actions, "open", "open = 'unknown'"), "number DESC", 50), nothing()),
         Need::Holders(fingerprint) => (
-            top(all(Actions, "holding", "holds = r.a"), "number", "DESC", 2),
+            top(all(Actions, "holding", "holds = r.a"), "number DESC", 2),
             only(Cell::short(Some(*fingerprint))),
         ),
         Need::Wakes(page) => on(Wakes, page),
@@ -128,26 +126,8 @@ fn query(need: &Need) -> (Query, [Cell; 2]) {
             (Query { with_detail: true, ..query }, values)
         }
         Need::Tally(key) => (all(Tallies, "by_key", "key = r.a"), only(Cell::text(&key.to_string()))),
-        Need::OldestTallies => (top(all(Tallies, "expiring", "true"), "expires_at", "ASC", 8), nothing()),
+        Need::OldestTallies => (top(all(Tallies, "expiring", "true"), "expires_at", 8), nothing()),
         Need::Tallies => (all(Tallies, "by_key", "true"), nothing()),
-    }
-}
-
-impl Query {
-    fn sql(self) -> String {
-        let Self { kind, index, condition, top, with_detail } = self;
-        let (table, detail) = (kind.table(), if with_detail { "detail" } else { "NULL" });
-        let source =
-            format!("wakeloop_{table} AS t {{by {table}_{index}}} WHERE t.entity = r.entity AND {condition}");
-        let rows = match top {
-            Some((column, order, limit)) => {
-                let first = format!("SELECT t.rowid FROM {source} ORDER BY {column} {order} LIMIT {limit}");
-                format!("wakeloop_{table} AS found NOT INDEXED WHERE found.rowid IN ({first})")
-            }
-            None => source,
-        };
-        // CROSS JOIN tells SQLite to start from the batch and not from the table.
-        format!("SELECT r.slot, doc, {detail} FROM {{rows}} CROSS JOIN {rows}")
     }
 }
 
@@ -157,20 +137,25 @@ pub(super) async fn records(
     slots: &mut [Slot],
     needs: BTreeSet<(usize, Need)>,
 ) -> Result<(), Error> {
-    let mut statements = BTreeMap::<_, Rows>::new();
+    let mut queries = BTreeMap::<_, Rows>::new();
     for (at, need) in &needs {
         let (query, [a, b]) = query(need);
         let (slot, entity) = (Cell::count(*at as u64), Cell::count(slots[*at].serial));
-        statements.entry(query).or_default().push([("slot", slot), ("entity", entity), ("a", a), ("b", b)]);
+        queries.entry(query).or_default().push([("slot", slot), ("entity", entity), ("a", a), ("b", b)]);
     }
-    for (query, rows) in statements {
-        for (at, doc, detail) in conn.fetch_for::<(i64, String, Option<String>)>(&query.sql(), rows).await? {
-            let slot = &mut slots[at as usize];
-            if let Ok(dossier) = &mut slot.dossier
-                && let Err(error) = file(dossier, query.kind, &doc, detail.as_deref())
-            {
-                slot.dossier = Err(damaged(&dossier.entity.id, query.kind.table(), &error));
-            }
+    let parts = queries.into_iter().map(|(Query { kind, lookup, with_detail }, rows)| {
+        let (kind, detail, found) = (kind as u8, if with_detail { "t.detail" } else { "NULL" }, conn.lookup(lookup));
+        // CROSS JOIN tells SQLite to start from the batch and not from the table.
+        let sql = format!("SELECT r.slot, CAST({kind} AS BIGINT), t.doc, CAST({detail} AS TEXT) FROM {{rows}} CROSS JOIN {found}");
+        Statement::over(sql, rows)
+    });
+    let Some(statement) = Statement::join(parts, " UNION ALL ") else { return Ok(()) };
+    for row in conn.fetch(statement).await? {
+        let (slot, kind) = (&mut slots[row.count(0) as usize], Kind::ALL[row.count(1) as usize]);
+        if let Ok(dossier) = &mut slot.dossier
+            && let Err(error) = file(dossier, kind, row.text(2).unwrap_or_default(), row.text(3))
+        {
+            slot.dossier = Err(damaged(&dossier.entity.id, kind.table(), &error));
         }
     }
     Ok(())

@@ -1,68 +1,118 @@
-//! The SQL store. Writes queue for one writer, which commits whatever is waiting in one transaction.
+//! The SQL store. Writes wait in one line, and whatever is waiting is committed in one transaction.
 
+mod backend;
 mod batch;
 mod load;
 mod migrate;
-mod rows;
+#[cfg(feature = "postgres")]
+mod postgres;
+mod relay;
 mod save;
+#[cfg(feature = "sqlite")]
 mod sqlite;
+mod statement;
 mod writer;
 
 use std::fmt;
-use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use async_trait::async_trait;
-use sqlx::SqlitePool;
-use tokio::sync::broadcast;
+use futures_util::StreamExt as _;
+use futures_util::stream::{self, BoxStream};
 
+use self::backend::{Access, Backend, Row};
 use self::batch::{Caller, Sweep, Write};
 use self::load::Slot;
-use self::rows::Cell;
-use self::sqlite::Pool;
+use self::relay::Relay;
+use self::statement::{Cell, Statement};
 use self::writer::Writer;
-use super::{Due, Hint, Needs, Open, Store};
+use super::{Due, Hints, Needs, Open, Queue, Store};
 use crate::domain::action::ActionRecord;
-use crate::domain::clock::{Clock, SystemClock, Timestamp};
+use crate::domain::clock::{Clock, Timestamp};
 use crate::domain::entity::Entity;
 use crate::domain::step::{Answer, Step};
 use crate::domain::{Dossier, Error, Id, Policy};
 
-/// The SQL store, on SQLite.
+/// How long a database that hangs can keep a call waiting.
+const TIMEOUT: Duration = Duration::from_secs(60);
+
+/// The SQL store, on SQLite or, with the `postgres` feature, on Postgres.
 ///
 /// Opening it creates or migrates its tables, whose names all begin with `wakeloop_`. That is safe at
 /// every boot, from several processes at once. Clones share their connections and their transactions.
 #[derive(Clone)]
 pub struct Database {
-    pool: Arc<Pool>,
+    core: Arc<Core>,
     writer: Writer,
     clock: Arc<dyn Clock>,
 }
 
+struct Core {
+    backend: Box<dyn Backend>,
+    hints: Hints,
+    relay: OnceLock<Relay>,
+}
+
+#[cfg(feature = "sqlite")]
 impl Database {
     /// Opens a SQLite file, and creates it if it is missing. It may be the application's own.
-    pub async fn sqlite(path: impl AsRef<Path>) -> Result<Self, Error> {
-        Self::on(Pool::file(path.as_ref()).await?).await
+    pub async fn sqlite(path: impl AsRef<std::path::Path>) -> Result<Self, Error> {
+        Self::on_sqlite(sqlite::Sqlite::file(path.as_ref()).await?).await
     }
 
     /// A SQLite database in memory, which is gone with its last clone.
     pub async fn memory() -> Result<Self, Error> {
-        Self::on(Pool::memory().await?).await
+        Self::on_sqlite(sqlite::Sqlite::memory().await?).await
     }
 
     /// Uses the application's pool. Its journal mode is left alone, and a connection that we write on is
     /// set to `synchronous = FULL`.
-    pub async fn sqlite_pool(pool: SqlitePool) -> Result<Self, Error> {
-        Self::on(Pool::shared(pool)).await
+    pub async fn sqlite_pool(pool: sqlx::SqlitePool) -> Result<Self, Error> {
+        Self::on_sqlite(sqlite::Sqlite::shared(pool)).await
     }
 
-    async fn on(pool: Pool) -> Result<Self, Error> {
-        migrate::run(&pool).await.map_err(|error| match error {
-            Error::Unavailable(cause) => Error::Open { location: pool.location(), cause: cause.to_string() },
+    async fn on_sqlite(backend: sqlite::Sqlite) -> Result<Self, Error> {
+        Self::on(Arc::new(crate::domain::clock::SystemClock), backend, Hints::default()).await
+    }
+}
+
+#[cfg(feature = "postgres")]
+impl Database {
+    /// Connects to Postgres 14 or later, on ten connections at most. The URL is libpq's, as in
+    /// `postgres://user:password@host/database?sslmode=verify-full&sslrootcert=ca.pem`.
+    pub async fn postgres(url: &str) -> Result<Self, Error> {
+        let hints = Hints::default();
+        let backend = postgres::Postgres::connect(url, &hints).await?;
+        Self::on(backend.clock(), backend, hints).await
+    }
+
+    /// Uses the application's pool, and one more connection with the same options for `LISTEN`. No setting of
+    /// the pool's connections is changed beyond our own transactions.
+    pub async fn postgres_pool(pool: sqlx::PgPool) -> Result<Self, Error> {
+        let hints = Hints::default();
+        let backend = postgres::Postgres::on(pool, &hints);
+        Self::on(backend.clock(), backend, hints).await
+    }
+}
+
+impl Database {
+    async fn on(clock: Arc<dyn Clock>, backend: impl Backend, hints: Hints) -> Result<Self, Error> {
+        migrate::run(&backend).await.map_err(|error| match error {
+            Error::Unavailable(cause) => {
+                Error::Open { location: backend.location(), cause: cause.to_string() }
+            }
             other => other,
         })?;
-        let pool = Arc::new(pool);
-        Ok(Self { writer: Writer::spawn(pool.clone()), pool, clock: Arc::new(SystemClock) })
+        let core = Arc::new(Core { backend: Box::new(backend), hints, relay: OnceLock::new() });
+        Ok(Self { writer: Writer::spawn(&core), core, clock })
+    }
+
+    /// Tells other processes of due wakes through `queue`, and not through `NOTIFY`. Give it to every process
+    /// of a fleet. It holds for all clones of this database, and only the first call counts.
+    pub fn with_queue(self, queue: impl Queue) -> Self {
+        self.core.relay.get_or_init(|| Relay::spawn(Arc::new(queue)));
+        self
     }
 
     /// Runs the store, and everything that uses it, on another clock.
@@ -73,6 +123,16 @@ impl Database {
     fn caller(&self, agent: &Id, policy: &Arc<Policy>) -> Caller {
         Caller { agent: agent.clone(), policy: policy.clone(), clock: self.clock.clone() }
     }
+
+    async fn fetch(&self, statement: Statement) -> Result<Vec<Box<dyn Row>>, Error> {
+        bounded(async { self.core.backend.begin(Access::Read).await?.fetch(statement).await }).await
+    }
+}
+
+async fn bounded<T>(call: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+    tokio::time::timeout(TIMEOUT, call)
+        .await
+        .map_err(|_| Error::unavailable("it did not answer in a minute"))?
 }
 
 #[async_trait]
@@ -102,27 +162,29 @@ impl Store for Database {
     }
 
     async fn next_due(&self, agent: &Id) -> Result<Option<Timestamp>, Error> {
-        load::next_due(&mut self.pool.read().await?, agent).await
+        bounded(async { load::next_due(&mut *self.core.backend.begin(Access::Read).await?, agent).await })
+            .await
     }
 
     async fn read(&self, agent: &Id, entity: &Id, needs: &Needs<'_>) -> Result<Dossier, Error> {
-        let mut conn = self.pool.snapshot().await?;
-        let mut slots = [Slot::find(&mut conn, agent, entity)
-            .await?
-            .ok_or_else(|| Error::UnknownEntity(entity.clone()))?];
-        let needs = needs(&slots[0].dossier.as_ref().map_err(Clone::clone)?.entity);
-        load::records(&mut conn, &mut slots, needs.into_iter().map(|need| (0, need)).collect()).await?;
-        let [slot] = slots;
-        slot.dossier
+        bounded(async {
+            let mut conn = self.core.backend.begin(Access::Snapshot).await?;
+            let row = conn.fetch(load::entity(agent, entity)).await?.pop();
+            let mut slots = [Slot::of(agent, &*row.ok_or_else(|| Error::UnknownEntity(entity.clone()))?)];
+            let needs = needs(&slots[0].dossier.as_ref().map_err(Clone::clone)?.entity);
+            load::records(&mut *conn, &mut slots, needs.into_iter().map(|need| (0, need)).collect()).await?;
+            let [slot] = slots;
+            slot.dossier
+        })
+        .await
     }
 
     async fn entities(&self, agent: &Id, after: &str, limit: usize) -> Result<Vec<Entity>, Error> {
-        let sql =
-            "SELECT serial, id, doc FROM wakeloop_entities {by entities_by_key} WHERE agent = $1 AND id > $2
-                   ORDER BY id LIMIT $3";
-        let args = vec![Cell::text(agent), Cell::text(after), Cell::count(limit as u64)];
-        let rows = self.pool.read().await?.fetch(sql, args).await?;
-        rows.into_iter().map(|row| Ok(Slot::of(agent, row).dossier?.entity)).collect()
+        let sql = "SELECT serial, id, doc FROM wakeloop_entities {by entities_by_key}
+                   WHERE agent = {} AND id > {} ORDER BY id LIMIT {}";
+        let values = [Cell::text(agent), Cell::text(after), Cell::count(limit as u64)];
+        let rows = self.fetch(Statement::new(sql, values)).await?;
+        rows.iter().map(|row| Ok(Slot::of(agent, &**row).dossier?.entity)).collect()
     }
 
     async fn open_actions(
@@ -132,36 +194,37 @@ impl Store for Database {
         after: (&str, u64),
         limit: usize,
     ) -> Result<Vec<ActionRecord>, Error> {
+        // Open actions are few and entities many, so `|| ''` keeps the planner from starting with the entities.
         let sql = "SELECT e.id, t.doc FROM wakeloop_actions AS t {by actions_open} CROSS JOIN wakeloop_entities AS e
-                   WHERE t.open = $1 AND e.serial = t.entity AND e.agent = $2 AND (e.id, t.number) > ($3, $4)
-                   ORDER BY e.id, t.number LIMIT $5";
+                   WHERE t.open = {} AND e.serial = t.entity + 0 AND e.agent || '' = {} AND (e.id, t.number) > ({}, {})
+                   ORDER BY e.id, t.number LIMIT {}";
         let open = Cell::text(if open == Open::Requests { "request" } else { "unknown" });
-        let args = vec![
-            open,
-            Cell::text(agent),
-            Cell::text(after.0),
-            Cell::count(after.1),
-            Cell::count(limit as u64),
-        ];
-        let rows: Vec<(String, String)> = self.pool.read().await?.fetch(sql, args).await?;
-        rows.iter()
-            .map(|(id, doc)| serde_json::from_str(doc).map_err(|error| load::damaged(id, "actions", &error)))
-            .collect()
+        let values =
+            [open, Cell::text(agent), Cell::text(after.0), Cell::count(after.1), Cell::count(limit as u64)];
+        let read = |row: Box<dyn Row>| {
+            let [id, doc] = [0, 1].map(|column| row.text(column).unwrap_or_default());
+            serde_json::from_str(doc).map_err(|error| load::damaged(id, "actions", &error))
+        };
+        self.fetch(Statement::new(sql, values)).await?.into_iter().map(read).collect()
     }
 
     async fn forget(&self, agent: &Id, entity: &Id) -> Result<bool, Error> {
-        let mut conn = self.pool.write().await?;
-        let found = save::forget(&mut conn, agent, entity).await?;
-        conn.commit().await.map(|()| found)
+        bounded(async {
+            let mut conn = self.core.backend.begin(Access::Write).await?;
+            let found = save::forget(&mut *conn, agent, entity).await?;
+            conn.commit().await.map(|()| found)
+        })
+        .await
     }
 
-    fn hints(&self) -> broadcast::Receiver<Hint> {
-        self.writer.hints()
+    fn hints(&self, agent: &Id) -> BoxStream<'static, Timestamp> {
+        let queued = self.core.relay.get().map(|relay| relay.queue.take(agent));
+        stream::select(self.core.hints.listen(agent), stream::iter(queued).flatten()).boxed()
     }
 }
 
 impl fmt::Debug for Database {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Database").field(&self.pool.location()).finish()
+        f.debug_tuple("Database").field(&self.core.backend.location()).finish()
     }
 }

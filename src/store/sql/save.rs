@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use super::backend::Conn;
 use super::load::{Kind, Slot};
-use super::rows::{Cell, Rows, encode};
-use super::sqlite::Conn;
+use super::statement::{Cell, Rows, Statement, encode};
 use crate::domain::signal::State;
 use crate::domain::{Dossier, Error, Id};
 
@@ -15,8 +15,8 @@ struct Changes {
     removed: BTreeMap<Kind, Rows>,
 }
 
-/// Writes whatever changed in these slots.
-pub(super) async fn changes(conn: &mut Conn, slots: &mut [Slot]) -> Result<(), Error> {
+/// The statements that write whatever changed in these slots.
+pub(super) fn changes(slots: &mut [Slot]) -> Result<Vec<Statement>, Error> {
     let (mut entities, mut changes) = (Rows::default(), Changes::default());
     for slot in slots {
         let Ok(dossier) = &mut slot.dossier else { continue };
@@ -27,25 +27,23 @@ pub(super) async fn changes(conn: &mut Conn, slots: &mut [Slot]) -> Result<(), E
                 ("agent", Cell::text(&slot.agent)),
                 ("id", Cell::text(&dossier.entity.id)),
                 ("due_at", Cell::time(dossier.entity.due_at())),
-                ("doc", Cell::Json(Some(doc))),
+                ("doc", Cell::Json(doc)),
             ]);
         }
         changes.gather(slot.serial, dossier)?;
     }
 
     // An upsert has no join, so no statistics can talk the planner into a scan.
-    upsert(conn, "entities", entities, 1, 3).await?;
-    for (kind, rows) in changes.written {
-        upsert(conn, kind.table(), rows, 2, 2).await?;
-    }
-    for (kind, rows) in changes.removed {
+    let entities = (!entities.is_empty()).then(|| upsert("entities", entities, 1, 3));
+    let written = changes.written.into_iter().map(|(kind, rows)| upsert(kind.table(), rows, 2, 2));
+    let removed = changes.removed.into_iter().map(|(kind, rows)| {
         let (table, key) = (kind.table(), rows.columns.join(", "));
         let sql = format!(
             "DELETE FROM wakeloop_{table} {{by {table}_by_key}} WHERE ({key}) IN (SELECT {key} FROM {{rows}})"
         );
-        conn.execute_for(&sql, rows).await?;
-    }
-    Ok(())
+        Statement::over(sql, rows)
+    });
+    Ok(entities.into_iter().chain(written).chain(removed).collect())
 }
 
 impl Changes {
@@ -107,10 +105,7 @@ impl Changes {
 }
 
 /// The first `keys` columns are the key, and the first `fixed` never change.
-async fn upsert(conn: &mut Conn, table: &str, rows: Rows, keys: usize, fixed: usize) -> Result<(), Error> {
-    if rows.is_empty() {
-        return Ok(());
-    }
+fn upsert(table: &str, rows: Rows, keys: usize, fixed: usize) -> Statement {
     let (key, columns) = (rows.columns[..keys].join(", "), rows.columns.join(", "));
     let updates =
         Vec::from_iter(rows.columns[fixed..].iter().map(|column| format!("{column} = excluded.{column}")))
@@ -120,21 +115,19 @@ async fn upsert(conn: &mut Conn, table: &str, rows: Rows, keys: usize, fixed: us
         "INSERT INTO wakeloop_{table} ({columns}) SELECT {columns} FROM {{rows}} WHERE true
          ON CONFLICT ({key}) DO UPDATE SET {updates}"
     );
-    conn.execute_for(&sql, rows).await
+    Statement::over(sql, rows)
 }
 
 /// Deletes an entity and all its records, readable or not. Returns whether it was there.
 pub(super) async fn forget(conn: &mut Conn, agent: &Id, id: &Id) -> Result<bool, Error> {
-    let sql = "DELETE FROM wakeloop_entities WHERE agent = $1 AND id = $2 RETURNING serial";
-    let Some((serial,)) = conn.fetch(sql, vec![Cell::text(agent), Cell::text(id)]).await?.pop() else {
-        return Ok(false);
-    };
-    for table in Kind::ALL.map(Kind::table) {
-        conn.fetch::<()>(
-            &format!("DELETE FROM wakeloop_{table} WHERE entity = $1"),
-            vec![Cell::Int(Some(serial))],
+    let sql = "DELETE FROM wakeloop_entities WHERE agent = {} AND id = {} RETURNING serial";
+    let deleted = conn.fetch(Statement::new(sql, [Cell::text(agent), Cell::text(id)])).await?;
+    let Some(serial) = deleted.first().map(|row| row.count(0)) else { return Ok(false) };
+    let records = |kind: Kind| {
+        Statement::new(
+            format!("DELETE FROM wakeloop_{} WHERE entity = {{}}", kind.table()),
+            [Cell::count(serial)],
         )
-        .await?;
-    }
-    Ok(true)
+    };
+    conn.write(Kind::ALL.map(records).into()).await.map(|()| true)
 }

@@ -4,21 +4,23 @@ use std::io::Write as _;
 use std::path::Path;
 use std::time::Duration;
 
+use async_trait::async_trait;
 use sqlx::pool::PoolConnection;
-use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions, SqliteRow};
-use sqlx::{AssertSqlSafe, ConnectOptions as _, FromRow, Sqlite, SqliteConnection, SqlitePool, Transaction};
+use sqlx::sqlite::{SqliteArguments, SqliteConnectOptions, SqlitePoolOptions};
+use sqlx::{Arguments as _, AssertSqlSafe, ConnectOptions as _, SqliteConnection, SqlitePool, Transaction};
 use tokio::sync::Mutex;
 
-use super::rows::{Cell, Rows};
-use crate::domain::Error;
+use super::backend::{Access, Backend, Conn, Connection, Lookup, Row};
+use super::statement::{Cell, Piece, Rows, Statement};
+use crate::domain::{BoxError, Error};
 
 /// How long to wait for another process's write.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(15);
 const READERS: u32 = 4;
 
-pub(super) const MIGRATIONS: &[&str] = &[include_str!("../../../migrations/sqlite/0001_loop.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("../../../migrations/sqlite/0001_loop.sql")];
 
-pub(super) struct Pool {
+pub(super) struct Sqlite {
     /// One connection of its own, where we have the choice, so that its page cache stays warm.
     writer: SqlitePool,
     readers: SqlitePool,
@@ -26,7 +28,7 @@ pub(super) struct Pool {
     _anchor: Option<Mutex<SqliteConnection>>,
 }
 
-impl Pool {
+impl Sqlite {
     pub(super) async fn file(path: &Path) -> Result<Self, Error> {
         let failed = |cause: String| Error::Open { location: format!("{path:?}"), cause };
         // SQLite would take an empty path, or ":memory:", as a database that does not outlive the process.
@@ -49,25 +51,31 @@ impl Pool {
     pub(super) fn shared(pool: SqlitePool) -> Self {
         Self { writer: pool.clone(), readers: pool, _anchor: None }
     }
+}
 
-    pub(super) fn location(&self) -> String {
+#[async_trait]
+impl Backend for Sqlite {
+    fn location(&self) -> String {
         format!("{:?}", self.writer.connect_options().get_filename())
     }
 
-    /// Begins a transaction that holds the write lock, which is the lock on every row.
-    pub(super) async fn write(&self) -> Result<Conn, Error> {
-        let begun = self.writer.begin_with("PRAGMA synchronous = FULL; BEGIN IMMEDIATE").await;
-        begun.map(Conn::Transaction).map_err(Error::unavailable)
+    fn migrations(&self) -> (&'static str, &'static [&'static str]) {
+        ("CREATE TABLE IF NOT EXISTS wakeloop_formats (format BIGINT PRIMARY KEY)", MIGRATIONS)
     }
 
-    /// A connection for one statement.
-    pub(super) async fn read(&self) -> Result<Conn, Error> {
-        self.readers.acquire().await.map(Conn::Plain).map_err(Error::unavailable)
+    fn lanes(&self) -> usize {
+        1
     }
 
-    /// A connection whose statements all see the same moment.
-    pub(super) async fn snapshot(&self) -> Result<Conn, Error> {
-        self.readers.begin().await.map(Conn::Transaction).map_err(Error::unavailable)
+    async fn begin(&self, access: Access) -> Result<Box<Conn>, Error> {
+        // The write lock is the lock on every row.
+        const WRITE: &str = "PRAGMA synchronous = FULL; BEGIN IMMEDIATE";
+        let session = match access {
+            Access::Read => self.readers.acquire().await.map(Session::Plain),
+            Access::Snapshot => self.readers.begin().await.map(Session::Transaction),
+            Access::Write => self.writer.begin_with(WRITE).await.map(Session::Transaction),
+        };
+        Ok(Box::new(session.map_err(Error::unavailable)?))
     }
 }
 
@@ -90,65 +98,78 @@ async fn enter_wal(pool: &SqlitePool) -> Result<(), sqlx::Error> {
     }
 }
 
-/// What a query can be read into.
-pub(super) trait Row: for<'r> FromRow<'r, SqliteRow> + Send + Unpin {}
-
-impl<T: for<'r> FromRow<'r, SqliteRow> + Send + Unpin> Row for T {}
-
-pub(super) enum Conn {
-    Transaction(Transaction<'static, Sqlite>),
-    Plain(PoolConnection<Sqlite>),
+enum Session {
+    Transaction(Transaction<'static, sqlx::Sqlite>),
+    Plain(PoolConnection<sqlx::Sqlite>),
 }
 
-impl Conn {
+impl Session {
     fn raw(&mut self) -> &mut SqliteConnection {
         match self {
             Self::Transaction(transaction) => transaction,
             Self::Plain(connection) => connection,
         }
     }
+}
 
-    /// Runs a statement with `$N` arguments. `{lock}` and `{skip_locked}` stand for its row locks, and
-    /// `{by name}` for the index to use, since statistics from when a table was small would lead to scans.
-    pub(super) async fn fetch<T: Row>(&mut self, sql: &str, args: Vec<Cell>) -> Result<Vec<T>, Error> {
-        // Only our own constants are ever spliced in. Every value is bound.
-        let sql = sql.replace("{lock}", "").replace("{skip_locked}", "");
-        let mut query =
-            sqlx::query_as(AssertSqlSafe(sql.replace("{by ", "INDEXED BY wakeloop_").replace('}', "")));
-        for arg in args {
-            query = match arg {
-                Cell::Int(value) => query.bind(value),
-                Cell::Text(value) | Cell::Json(value) => query.bind(value),
-            };
-        }
-        query.fetch_all(self.raw()).await.map_err(Error::unavailable)
+#[async_trait]
+impl Connection for Session {
+    fn lookup(&self, Lookup { table, index, on, condition, top, .. }: Lookup) -> String {
+        let rows =
+            format!("wakeloop_{table} AS t {{by {table}_{index}}} WHERE t.{on} = r.{on} AND {condition}");
+        let Some((order, limit)) = top else { return rows };
+        format!(
+            "wakeloop_{table} AS t NOT INDEXED WHERE t.rowid IN (SELECT t.rowid FROM {rows} ORDER BY {order} LIMIT {limit})"
+        )
     }
 
-    /// Runs a statement that reads from `{rows}`, unless there are none.
-    pub(super) async fn fetch_for<T: Row>(&mut self, sql: &str, rows: Rows) -> Result<Vec<T>, Error> {
-        if rows.is_empty() {
-            return Ok(Vec::new());
-        }
-        let columns = rows.columns.iter().enumerate().map(|(at, name)| format!("value ->> {at} AS {name}"));
-        let table = format!("(SELECT {} FROM json_each($1)) AS r", columns.collect::<Vec<_>>().join(", "));
-        let json = json_array(&rows).map_err(Error::unavailable)?;
-        self.fetch(&sql.replace("{rows}", &table), vec![Cell::Text(Some(json))]).await
+    async fn fetch(&mut self, statement: Statement) -> Result<Vec<Box<dyn Row>>, Error> {
+        let (sql, arguments) = render(&statement).map_err(Error::unavailable)?;
+        let rows = sqlx::query_with(AssertSqlSafe(sql), arguments).fetch_all(self.raw()).await;
+        Ok(rows.map_err(Error::unavailable)?.into_iter().map(|row| Box::new(row) as _).collect())
     }
 
-    pub(super) async fn execute_for(&mut self, sql: &str, rows: Rows) -> Result<(), Error> {
-        self.fetch_for::<()>(sql, rows).await.map(drop)
+    async fn write(&mut self, statements: Vec<Statement>) -> Result<(), Error> {
+        let Some(whole) = Statement::join(statements, "; ") else { return Ok(()) };
+        self.fetch(whole).await.map(drop)
     }
 
-    pub(super) async fn execute_script(&mut self, sql: &'static str) -> Result<(), Error> {
-        sqlx::raw_sql(sql).execute(self.raw()).await.map(drop).map_err(Error::unavailable)
+    async fn script(&mut self, script: &'static str) -> Result<(), Error> {
+        sqlx::raw_sql(script).execute(self.raw()).await.map(drop).map_err(Error::unavailable)
     }
 
-    pub(super) async fn commit(self) -> Result<(), Error> {
-        match self {
+    async fn commit(self: Box<Self>) -> Result<(), Error> {
+        match *self {
             Self::Transaction(transaction) => transaction.commit().await.map_err(Error::unavailable),
             Self::Plain(_) => Ok(()),
         }
     }
+}
+
+/// A table goes in as one JSON document.
+fn render(statement: &Statement) -> Result<(String, SqliteArguments), BoxError> {
+    let (mut sql, mut arguments) = (String::new(), SqliteArguments::default());
+    for piece in statement.pieces() {
+        match piece {
+            Piece::Text(text) => sql += text,
+            Piece::Index(name) => sql.extend(["INDEXED BY wakeloop_", name]),
+            Piece::SkipLocked | Piece::Now => {}
+            Piece::Cell(cell) => {
+                match cell {
+                    Cell::Int(_) => arguments.add(cell.as_int())?,
+                    Cell::Text(_) | Cell::Json(_) => arguments.add(cell.as_text())?,
+                }
+                sql += "?";
+            }
+            Piece::Rows(rows) => {
+                let columns =
+                    rows.columns.iter().enumerate().map(|(at, name)| format!("value ->> {at} AS {name}"));
+                sql.extend(["(SELECT ", &Vec::from_iter(columns).join(", "), " FROM json_each(?)) AS r"]);
+                arguments.add(json_array(rows)?)?;
+            }
+        }
+    }
+    Ok((sql, arguments))
 }
 
 /// The rows as an array of arrays. A document goes in as it is, which spares escaping it.
@@ -163,8 +184,8 @@ fn json_array(rows: &Rows) -> std::io::Result<String> {
             b","
         })?;
         match cell {
-            Cell::Json(Some(document)) => json.write_all(document.as_bytes())?,
-            Cell::Text(text) | Cell::Json(text) => serde_json::to_writer(&mut json, text)?,
+            Cell::Json(document) => json.write_all(document.as_bytes())?,
+            Cell::Text(text) => serde_json::to_writer(&mut json, text)?,
             Cell::Int(number) => serde_json::to_writer(&mut json, number)?,
         }
     }

@@ -3,19 +3,17 @@
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures_util::FutureExt as _;
-use tokio::sync::{broadcast, mpsc, oneshot};
+use tokio::sync::{Mutex, mpsc, oneshot};
 
 use super::batch::{self, Committed, Sweep, Write};
-use super::sqlite::Pool;
+use super::{Core, bounded};
 use crate::domain::Error;
 use crate::domain::step::Answer;
-use crate::store::{Due, Hint};
+use crate::store::Due;
 
 const MAX_BATCH: usize = 1_024;
-const BATCH_TIMEOUT: Duration = Duration::from_secs(60);
 
 type Reply<T> = oneshot::Sender<Result<T, Error>>;
 
@@ -24,29 +22,25 @@ enum Job {
     Sweep(Sweep, Reply<Due>),
 }
 
-/// The way to the writing task, which ends with the last clone of this.
+/// The way to the writing tasks, which end with the last clone of this.
 #[derive(Clone)]
 pub(super) struct Writer {
     jobs: mpsc::Sender<Job>,
-    hints: broadcast::Sender<Hint>,
 }
 
 impl Writer {
-    pub(super) fn spawn(pool: Arc<Pool>) -> Self {
-        let (jobs, mut queue) = mpsc::channel(4 * MAX_BATCH);
-        let this = Self { jobs, hints: broadcast::Sender::new(MAX_BATCH) };
-        let hints = this.hints.clone();
-        tokio::spawn(async move {
-            let mut jobs = Vec::new();
-            while queue.recv_many(&mut jobs, MAX_BATCH).await > 0 {
-                commit(&pool, std::mem::take(&mut jobs), &hints).await;
-            }
-        });
-        this
-    }
-
-    pub(super) fn hints(&self) -> broadcast::Receiver<Hint> {
-        self.hints.subscribe()
+    pub(super) fn spawn(core: &Arc<Core>) -> Self {
+        let (jobs, queue) = mpsc::channel(4 * MAX_BATCH);
+        let queue = Arc::new(Mutex::new(queue));
+        for _ in 0..core.backend.lanes() {
+            let (core, queue, mut jobs) = (core.clone(), queue.clone(), Vec::new());
+            tokio::spawn(async move {
+                while queue.lock().await.recv_many(&mut jobs, MAX_BATCH).await > 0 {
+                    commit(&core, std::mem::take(&mut jobs)).await;
+                }
+            });
+        }
+        Self { jobs }
     }
 
     pub(super) async fn write(&self, write: Write) -> Result<Answer, Error> {
@@ -65,7 +59,7 @@ impl Writer {
     }
 }
 
-async fn commit(pool: &Pool, jobs: Vec<Job>, hints: &broadcast::Sender<Hint>) {
+async fn commit(Core { backend, hints, relay }: &Core, jobs: Vec<Job>) {
     let (mut writes, mut sweeps) = ((Vec::new(), Vec::new()), (Vec::new(), Vec::new()));
     for job in jobs {
         match job {
@@ -73,15 +67,31 @@ async fn commit(pool: &Pool, jobs: Vec<Job>, hints: &broadcast::Sender<Hint>) {
             Job::Sweep(sweep, reply) => sweeps.extend([(sweep, reply)]),
         }
     }
-    let batch = AssertUnwindSafe(batch::run(pool, &writes.0, &sweeps.0)).catch_unwind();
-    let result = match tokio::time::timeout(BATCH_TIMEOUT, batch).await {
-        Ok(Ok(result)) => result,
-        Ok(Err(_)) => Err(Error::unavailable("a transaction panicked")),
-        Err(_) => Err(Error::unavailable("a transaction timed out")),
-    };
-    match result {
-        Ok(Committed { answers, dues, moved }) => {
-            moved.into_iter().for_each(|(agent, due_at)| _ = hints.send(Hint { agent, due_at }));
+    let batch = AssertUnwindSafe(async {
+        loop {
+            match batch::run(&**backend, &writes.0, &sweeps.0, relay.get().is_none()).await {
+                Err(error) if backend.gave_way(&error) => {}
+                result => return result,
+            }
+        }
+    });
+    let batch = batch
+        .catch_unwind()
+        .map(|ended| ended.unwrap_or_else(|_| Err(Error::unavailable("a transaction panicked"))));
+    match bounded(batch).await {
+        Ok(Committed { answers, dues, moved, soon }) => {
+            moved.iter().for_each(|(agent, due_at)| hints.announce(agent, *due_at));
+            if let Some(relay) = relay.get() {
+                soon.iter().for_each(|(agent, due_at)| relay.send(agent, *due_at));
+                // One hint reaches one worker, so a worker that had no room for all passes the word on.
+                for (sweep, due) in
+                    sweeps.0.iter().zip(&dues).filter(|(sweep, due)| due.claims.len() == sweep.limit)
+                {
+                    due.next
+                        .filter(|next| *next <= sweep.due_by)
+                        .inspect(|next| relay.send(&sweep.caller.agent, *next));
+                }
+            }
             writes.1.into_iter().zip(answers).for_each(|(reply, answer)| _ = reply.send(answer));
             sweeps.1.into_iter().zip(dues).for_each(|(reply, due)| _ = reply.send(Ok(due)));
         }

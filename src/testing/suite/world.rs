@@ -2,7 +2,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use tokio::sync::{broadcast, watch};
+use futures_util::stream::BoxStream;
+use tokio::sync::watch;
 
 use super::{Puppet, Turn};
 use crate::action::ActionRecord;
@@ -10,7 +11,7 @@ use crate::domain::clock::{Clock, Moment, Timestamp};
 use crate::domain::entity::Entity;
 use crate::domain::step::{Answer, Step};
 use crate::domain::{Dossier, Id};
-use crate::store::{Due, Hint, Needs, Open, Scope, Store};
+use crate::store::{Due, Needs, Open, Scope, Store};
 use crate::testing::ManualClock;
 use crate::{Agent, Builder, Error, Handle, Policy, WakeRecord, proactive};
 
@@ -206,7 +207,7 @@ impl Store for Linked {
         self.reach().await?.forget(agent, entity).await
     }
 
-    fn hints(&self) -> broadcast::Receiver<Hint> {
-        self.store.hints()
+    fn hints(&self, agent: &Id) -> BoxStream<'static, Timestamp> {
+        self.store.hints(agent)
     }
 }

@@ -1,0 +1,233 @@
+//! What is particular to Postgres: connections, locks, plans, and how rows get into a statement.
+
+mod clock;
+mod listen;
+
+use std::collections::BTreeMap;
+use std::fmt::Write as _;
+use std::hash::{BuildHasher as _, RandomState};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use sqlx::postgres::{PgArguments, PgConnectOptions, PgPoolOptions};
+use sqlx::{
+    Arguments as _, AssertSqlSafe, ConnectOptions as _, Connection as _, PgPool, Row as _, Transaction,
+};
+use tokio_util::task::AbortOnDropHandle;
+
+use self::clock::ServerClock;
+use super::backend::{Access, Backend, Conn, Connection, Lookup, Row};
+use super::statement::{Cell, Piece, Rows, Statement};
+use crate::domain::clock::{Clock, SystemClock, Timestamp};
+use crate::domain::{BoxError, Error, Id};
+use crate::store::Hints;
+
+/// With the listener's, that makes ten.
+const CONNECTIONS: u32 = 9;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+const MIGRATIONS: &[&str] = &[include_str!("../../../../migrations/postgres/0001_loop.sql")];
+
+/// Every setting is local to its transaction, since the connection may be the application's or a pooler's.
+///
+/// The timeouts free the rows of a worker that froze, or lost its network, in the middle of a transaction. The
+/// rest make one plan serve a statement for good: index scans in nested loops, however small a table is today.
+macro_rules! begin {
+    ($mode:literal) => {
+        concat!(
+            "BEGIN ISOLATION LEVEL ",
+            $mode,
+            "; SET LOCAL idle_in_transaction_session_timeout = 5000; SET LOCAL tcp_user_timeout = 5000;
+            SET LOCAL plan_cache_mode = force_generic_plan; SET LOCAL jit = off; SET LOCAL enable_seqscan = off;
+            SET LOCAL enable_bitmapscan = off; SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off"
+        )
+    };
+}
+
+pub(super) struct Postgres {
+    pool: PgPool,
+    server: Arc<Server>,
+    _listener: AbortOnDropHandle<()>,
+}
+
+/// What we know of the server.
+struct Server {
+    clock: Arc<ServerClock>,
+    /// Tells our notifications from others'.
+    sender: u64,
+    /// Whether a connection is known to keep its session, and so its prepared statements. Behind a transaction
+    /// pooler, a statement's name may mean another client's.
+    keeps_sessions: AtomicBool,
+}
+
+impl Postgres {
+    pub(super) async fn connect(url: &str, hints: &Hints) -> Result<Self, Error> {
+        let failed =
+            |location: &str, cause: &str| Error::Open { location: location.into(), cause: cause.into() };
+        let url = url.trim();
+        // Neither the URL nor the parser's message is shown, since either may hold the password.
+        let known =
+            ["postgres://", "postgresql://"].iter().any(|scheme| url.to_lowercase().starts_with(scheme));
+        let options: PgConnectOptions = url.parse().ok().filter(|_| known).ok_or_else(|| {
+            failed("the URL given", "it must read postgres://user:password@host:5432/database?sslmode=require, with any / ? # or @ in the password percent-encoded")
+        })?;
+        let options = options.disable_statement_logging();
+        // A pool would keep trying, and then give a timeout as the cause.
+        match tokio::time::timeout(CONNECT_TIMEOUT, options.connect()).await {
+            Ok(Ok(connection)) => _ = connection.close().await,
+            Ok(Err(error)) => return Err(failed(&location(&options), &error.to_string())),
+            Err(_) => return Err(failed(&location(&options), "it did not answer in 10 seconds")),
+        }
+        let pool = PgPoolOptions::new().max_connections(CONNECTIONS).acquire_timeout(CONNECT_TIMEOUT);
+        Ok(Self::on(pool.test_before_acquire(false).connect_lazy_with(options), hints))
+    }
+
+    pub(super) fn on(pool: PgPool, hints: &Hints) -> Self {
+        let sender = RandomState::new().hash_one(std::process::id());
+        let server = Arc::new(Server { clock: Arc::default(), sender, keeps_sessions: false.into() });
+        let listener = tokio::spawn(listen::run(pool.clone(), server.clone(), hints.clone()));
+        Self { pool, server, _listener: AbortOnDropHandle::new(listener) }
+    }
+
+    pub(super) fn clock(&self) -> Arc<dyn Clock> {
+        self.server.clock.clone()
+    }
+}
+
+fn location(options: &PgConnectOptions) -> String {
+    let (user, host, port) = (options.get_username(), options.get_host(), options.get_port());
+    format!("postgres://{user}@{host}:{port}/{}", options.get_database().unwrap_or(user))
+}
+
+#[async_trait]
+impl Backend for Postgres {
+    fn location(&self) -> String {
+        location(&self.pool.connect_options())
+    }
+
+    fn migrations(&self) -> (&'static str, &'static [&'static str]) {
+        (include_str!("../../../../migrations/postgres/lock.sql"), MIGRATIONS)
+    }
+
+    fn lanes(&self) -> usize {
+        (self.pool.options().get_max_connections() as usize / 2).clamp(1, 2)
+    }
+
+    async fn begin(&self, access: Access) -> Result<Box<Conn>, Error> {
+        let sql = match access {
+            Access::Read | Access::Snapshot => begin!("REPEATABLE READ READ ONLY"),
+            Access::Write => concat!(begin!("READ COMMITTED"), "; SET LOCAL synchronous_commit = on"),
+        };
+        // After the server has restarted, every idle connection is dead, and the caller need not hear of that.
+        let mut spare = self.pool.size();
+        loop {
+            match self.pool.begin_with(sql).await {
+                Ok(transaction) => return Ok(Box::new(Session { transaction, server: self.server.clone() })),
+                Err(sqlx::Error::Io(_) | sqlx::Error::Database(_)) if spare > 0 => spare -= 1,
+                Err(error) => return Err(Error::unavailable(error)),
+            }
+        }
+    }
+
+    fn gave_way(&self, error: &Error) -> bool {
+        const DEADLOCK: &str = "40P01";
+        let Error::Unavailable(cause) = error else { return false };
+        let cause = cause.downcast_ref().and_then(sqlx::Error::as_database_error);
+        cause.and_then(|cause| cause.code()).is_some_and(|code| code == DEADLOCK)
+    }
+}
+
+struct Session {
+    transaction: Transaction<'static, sqlx::Postgres>,
+    server: Arc<Server>,
+}
+
+#[async_trait]
+impl Connection for Session {
+    fn lookup(&self, Lookup { table, index, on, condition, top, lock }: Lookup) -> String {
+        // The other indexes are on this expression, which keeps the planner from walking a whole history by key.
+        let column = if index == "by_key" { "" } else { " + 0" };
+        // OFFSET keeps the subquery from being merged into a join.
+        let top = top.map_or("OFFSET 0".into(), |(order, limit)| format!("ORDER BY {order} LIMIT {limit}"));
+        let lock = if lock { "FOR UPDATE" } else { "" };
+        format!(
+            "LATERAL (SELECT * FROM wakeloop_{table} AS t WHERE t.{on}{column} = r.{on} AND {condition} {top} {lock}) AS t"
+        )
+    }
+
+    async fn fetch(&mut self, statement: Statement) -> Result<Vec<Box<dyn Row>>, Error> {
+        let (sql, arguments) = render(&statement).map_err(Error::unavailable)?;
+        let prepared = self.server.keeps_sessions.load(Ordering::Relaxed);
+        let (query, sent) =
+            (sqlx::query_with(AssertSqlSafe(sql), arguments).persistent(prepared), SystemClock.now());
+        let rows = query.fetch_all(&mut *self.transaction).await.map_err(Error::unavailable)?;
+        if let Some(row) = rows.last().filter(|_| statement.text.contains("{now}")) {
+            row.int(row.len() - 1).inspect(|micros| self.server.clock.correct(*micros, sent));
+        }
+        Ok(rows.into_iter().map(|row| Box::new(row) as _).collect())
+    }
+
+    async fn write(&mut self, mut statements: Vec<Statement>) -> Result<(), Error> {
+        // A WITH runs each part that writes, but one that only selects must be the main query.
+        let Some(last) = statements.pop() else { return Ok(()) };
+        for (at, part) in statements.iter_mut().enumerate() {
+            part.text = format!("{} part_{at} AS ({})", if at == 0 { "WITH" } else { "," }, part.text);
+        }
+        let whole = Statement::join(statements.into_iter().chain([last]), " ");
+        self.fetch(whole.unwrap_or_default()).await.map(drop)
+    }
+
+    async fn script(&mut self, script: &'static str) -> Result<(), Error> {
+        sqlx::raw_sql(script).execute(&mut *self.transaction).await.map(drop).map_err(Error::unavailable)
+    }
+
+    fn announcements(&self, due: &BTreeMap<Id, Timestamp>) -> Option<Statement> {
+        let mut rows = Rows::default();
+        for (agent, due_at) in due {
+            rows.push([("payload", Cell::text(&listen::payload(self.server.sender, *due_at, agent)))]);
+        }
+        (!rows.is_empty())
+            .then(|| Statement::over("SELECT pg_notify('wakeloop', payload) FROM {rows}".into(), rows))
+    }
+
+    async fn commit(self: Box<Self>) -> Result<(), Error> {
+        self.transaction.commit().await.map_err(Error::unavailable)
+    }
+}
+
+/// A table goes in as one array for each column.
+fn render(statement: &Statement) -> Result<(String, PgArguments), BoxError> {
+    let (mut sql, mut arguments) = (String::new(), PgArguments::default());
+    for piece in statement.pieces() {
+        match piece {
+            Piece::Text(text) => sql += text,
+            Piece::Index(_) => {}
+            Piece::SkipLocked => sql += "FOR UPDATE SKIP LOCKED",
+            Piece::Now => sql += ", (date_part('epoch', clock_timestamp()) * 1e6)::bigint",
+            Piece::Cell(cell) => {
+                match cell {
+                    Cell::Int(number) => arguments.add(number)?,
+                    Cell::Text(_) | Cell::Json(_) => arguments.add(cell.as_text())?,
+                }
+                write!(sql, "${}", arguments.len())?;
+            }
+            Piece::Rows(Rows { columns, cells }) => {
+                for (at, first) in cells[..columns.len()].iter().enumerate() {
+                    let column = cells[at..].iter().step_by(columns.len());
+                    match first {
+                        Cell::Int(_) => arguments.add(Vec::from_iter(column.map(Cell::as_int)))?,
+                        Cell::Text(_) | Cell::Json(_) => {
+                            arguments.add(Vec::from_iter(column.map(Cell::as_text)))?
+                        }
+                    }
+                    let start = if at == 0 { "(SELECT" } else { "," };
+                    write!(sql, "{start} unnest(${}) AS {}", arguments.len(), columns[at])?;
+                }
+                sql += ") AS r";
+            }
+        }
+    }
+    Ok((sql, arguments))
+}
