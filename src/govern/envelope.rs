@@ -217,9 +217,9 @@ impl Envelope {
     {
         let clock = self.clock();
         let out_of_time = clock.sleep_until(record.deadline);
-        // Others take the deadline to mean that the effect is over, so a worker that froze must not start it.
-        if clock.now() >= record.deadline {
-            return Err(Error::NotDone("its time ran out before it began".into()));
+        // Others take the deadline to mean that the effect is over, so a worker that froze must not start it late.
+        if clock.now().past(record.at) >= record.deadline.past(record.at) / 2 {
+            return Err(Error::NotDone("half its time ran out before it began".into()));
         }
         let effect = async {
             let result = effect(Permit { key: record.key }).await?;
