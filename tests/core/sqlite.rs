@@ -1,13 +1,16 @@
 //! What is particular to SQLite files.
 
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use sqlx::SqlitePool;
 use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions};
+use wakeloop::action::Cap;
 use wakeloop::store::{Database, Scope};
 use wakeloop::testing::ManualClock;
 use wakeloop::testing::suite::World;
-use wakeloop::{Error, Goal, Policy};
+use wakeloop::{Action, Error, Goal, Policy, Signal};
 
 use crate::soon;
 
@@ -127,4 +130,49 @@ async fn a_worker_notices_what_another_connection_wrote() {
     Scope::new("agent", open().await, Policy::default()).unwrap().wake("e").await.unwrap();
     clock.advance("500ms");
     assert_eq!(soon(process.turn()).await.number(), 1);
+}
+
+/// Old rows for the entity, which no step asks for, and other entities that are not due.
+const BALLAST: &str = "
+    CREATE TEMP TABLE n AS WITH RECURSIVE c(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c LIMIT 20000) SELECT n FROM c;
+    CREATE TEMP VIEW old AS SELECT serial, n FROM wakeloop_entities, n WHERE id = 'e';
+    INSERT INTO wakeloop_goals SELECT serial, n, NULL, '' FROM old;
+    INSERT INTO wakeloop_signals SELECT serial, -n, NULL, n, '' FROM old;
+    INSERT INTO wakeloop_actions SELECT serial, -n, n, NULL, '' FROM old;
+    INSERT INTO wakeloop_wakes SELECT serial, -n, '', NULL FROM old;
+    INSERT INTO wakeloop_tallies SELECT serial + n, n, 0, '' FROM old;
+    INSERT INTO wakeloop_entities (agent, id, due_at, doc) SELECT 'agent', n, 4e15, '' FROM n;";
+
+#[tokio::test]
+async fn a_wake_scans_no_table_even_with_statistics_from_when_they_were_small() {
+    let (folder, clock) = (tempfile::tempdir().unwrap(), ManualClock::new());
+    let pool = pool(&folder.path().join("app.db"), false).await;
+    let world =
+        World::new(Database::sqlite_pool(pool.clone()).await.unwrap().with_clock(clock.clone()), clock);
+    let process = world.started(|b| b.goal(Goal::new("Watch", "Go."))).await;
+
+    // SQLite's own count of instructions, which a busy machine does not change.
+    let instructions = Arc::new(AtomicU64::new(0));
+    let counter = instructions.clone();
+    let count = move || counter.fetch_add(1, Ordering::Relaxed) < u64::MAX;
+    pool.acquire().await.unwrap().lock_handle().await.unwrap().set_progress_handler(1, count);
+    let cost_of_wake = async |id: &str| {
+        // The last wake's tally expires, so that this one deletes a row too.
+        world.clock.advance("2m");
+        instructions.store(0, Ordering::Relaxed);
+        process.wake_with("e", Signal::new("hook", 1).id(id)).await.unwrap();
+        let turn = soon(process.turn()).await;
+        turn.act(Action::new("post", id).cap(Cap::per("1m", 10).per_subject()), "sent").await.unwrap();
+        turn.note("Watch", id);
+        process.succeed(turn).await;
+        instructions.load(Ordering::Relaxed)
+    };
+
+    cost_of_wake("first").await;
+    sqlx::raw_sql("ANALYZE").execute(&pool).await.unwrap();
+    let small = cost_of_wake("second").await;
+    sqlx::raw_sql(BALLAST).execute(&pool).await.unwrap();
+    let large = cost_of_wake("third").await;
+    // One scan would take several instructions for each of 20,000 rows.
+    assert!(small > 0 && large < small + 20_000, "{small} instructions became {large}");
 }
