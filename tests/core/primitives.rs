@@ -1,10 +1,14 @@
-use serde_json::json;
+use serde_json::{Value, json};
+use wakeloop::action::Denial;
 use wakeloop::goal::Change;
+use wakeloop::govern::Envelope;
 use wakeloop::heartbeat::{Heartbeat, ModelPlanner, Plan, PlanAct};
+use wakeloop::model::{Finish, Message, Reply, ToolCall};
 use wakeloop::schedule::Scheduler;
 use wakeloop::testing::ScriptedModel;
+use wakeloop::tool::from_fn;
 use wakeloop::wake::{Cause, Claim, Conclusion};
-use wakeloop::{Action, Error, Goal, Limits, Outcome, Policy, Transcript, Wake};
+use wakeloop::{Action, Error, Goal, Limits, Outcome, Policy, Transcript, Trigger, Wake, govern, governed};
 
 use crate::{mins, soon, world};
 
@@ -34,6 +38,50 @@ async fn a_heartbeat_does_not_overlap_a_workers_wake() {
     assert!(matches!(heartbeat.beat(&process, "e").await, Err(Error::Busy(_))));
     process.succeed(turn).await;
     assert!(heartbeat.beat(&process, "e").await.unwrap().entry.contains("All is well."));
+}
+
+#[tokio::test]
+async fn an_entitys_own_loop_closes_a_direct_wake_whose_lease_ran_out() {
+    let world = world().await;
+    let process = world.started(|b| b).await;
+    let remind = || Action::new("remind", "invoice 12");
+    let (acted, has_acted) = tokio::sync::oneshot::channel();
+    let cut_off = Envelope::around::<(), _>(&process, "e", async |envelope| {
+        acted.send(envelope.perform(remind(), async |_| Ok(())).await?).unwrap();
+        std::future::pending().await
+    });
+    tokio::select! {
+        ended = cut_off => panic!("it should not end: {ended:?}"),
+        Ok(_) = has_acted => {}
+    }
+
+    process.wake("e").await.unwrap();
+    world.clock.advance("30s");
+    let turn = soon(process.turn()).await;
+    let direct = process.finished("e", 1).await.unwrap();
+    assert_eq!(direct.trigger, Trigger::Direct);
+    assert!(matches!(direct.outcome, Outcome::Failed { cause: Cause::Interrupted, .. }));
+    assert!(matches!(turn.act_in_vain(remind()).await, Err(govern::Error::Denied(Denial::Repeat { .. }))));
+}
+
+#[tokio::test]
+async fn call_tools_runs_nothing_from_a_reply_that_was_cut_off() {
+    let process = world().await.started(|b| b).await;
+    let turn = process.next_turn().await;
+    let tools = [governed(from_fn("post", "Posts.", async |_: Value, _| Ok("sent")))];
+    // The arguments are whole, so only the reply's finish can keep the calls from running.
+    let call =
+        |n: u32| ToolCall { id: n.to_string(), name: "post".into(), arguments: json!({"n": n}).to_string() };
+    let reply = |finish| Reply { calls: vec![call(1), call(2)], finish, ..Reply::default() };
+
+    let answers = turn.call_tools(&tools, &reply(Finish::Length)).await;
+    let refused =
+        |it: &&Message| matches!(it, Message::Tool(it) if it.is_error && it.content.contains("cut off"));
+    assert_eq!(answers.iter().filter(refused).count(), 2, "{answers:?}");
+    assert_eq!(process.actions("e", 10).await.unwrap(), []);
+
+    let answers = turn.call_tools(&tools, &reply(Finish::Complete)).await;
+    assert_eq!(answers, [1, 2].map(|n| call(n).answer(Ok("sent".into()))));
 }
 
 #[tokio::test]

@@ -1,5 +1,5 @@
 use serde_json::json;
-use wakeloop::goal::{Change, Edit, MAX_OBJECTIVE, MAX_OPEN, MAX_SCRATCHPAD};
+use wakeloop::goal::{Change, Edit, MAX_OBJECTIVE, MAX_OPEN, MAX_SCRATCHPAD, Priority};
 use wakeloop::heartbeat::Heartbeat;
 use wakeloop::reflect::Reflection;
 use wakeloop::{Action, Goal, Limits, Policy, Signal, Transcript, Wake};
@@ -133,4 +133,23 @@ async fn scratchpads_that_do_not_fit_take_turns_and_are_not_overwritten_unseen()
         changed.push(process.succeed(process.next_turn().await).await.goals.concat());
     }
     assert_eq!(changed, ["abcdef", "abcd", "adef"]);
+}
+
+#[tokio::test]
+async fn the_goals_that_a_model_adds_cannot_cut_a_pinned_objective() {
+    let objective = "p".repeat(MAX_OBJECTIVE);
+    let process = world().await.started(|b| b.goal(Goal::new("Watch", &objective).pinned())).await;
+    let turn = process.next_turn().await;
+    for n in 0..20 {
+        // Their priority lists them ahead of the pinned one.
+        turn.propose(Change::Add(
+            Goal::new(n.to_string(), "m".repeat(MAX_OBJECTIVE)).priority(Priority::High),
+        ));
+    }
+    assert_eq!(process.succeed(turn).await.goals.len(), 20);
+
+    let turn = process.next_turn().await;
+    let (theirs, pinned) = turn.report().split_once("- Goal \"Watch\" (pinned)").unwrap();
+    assert!(theirs.contains("more bytes]"), "the model's goals should have run out of room");
+    assert!(pinned.contains(&objective), "{pinned}");
 }

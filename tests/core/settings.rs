@@ -67,3 +67,23 @@ async fn the_handles_futures_can_be_spawned() {
     };
     assert_eq!(soon(tokio::spawn(everything)).await.unwrap().unwrap(), (1, 1));
 }
+
+#[tokio::test]
+async fn awaiting_an_outcome_is_an_error_once_the_handle_is_shut_down() {
+    let control = world().await.started(|b| b.control_only()).await;
+    let ticket = control.wake("e").await.unwrap();
+    let (during, ()) =
+        soon(async { tokio::join!(biased; control.outcome(&ticket), control.shutdown()) }).await;
+    assert!(matches!(during, Err(Error::ShutDown)), "{during:?}");
+    let after = soon(control.outcome(&ticket)).await;
+    assert!(matches!(after, Err(Error::ShutDown)), "{after:?}");
+}
+
+#[tokio::test]
+async fn an_entity_can_be_woken_once_it_exists_even_if_it_was_never_started() {
+    let process = world().await.process(|b| b).await;
+    assert!(matches!(process.wake("e").await, Err(Error::UnknownEntity(_))));
+    process.add_goal("e", Goal::new("Watch", "Go.")).await.unwrap();
+    process.wake("e").await.unwrap();
+    assert_eq!(process.succeed(soon(process.turn()).await).await.next, None);
+}

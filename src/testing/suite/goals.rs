@@ -37,6 +37,29 @@ pub(super) async fn declared_goals_follow_their_declarations(world: World) {
     assert_eq!(boot(&[new]).await, ["Renamed Completed New. notes"]);
 }
 
+pub(super) async fn a_changed_declaration_reopens_what_a_model_closed_and_not_what_the_user_did(
+    world: World,
+) {
+    let goals = |objective| ["by model", "by user"].map(|title| Goal::new(title, objective));
+    let process = world.started(|b| goals("Old.").into_iter().fold(b, crate::Builder::goal)).await;
+    let turn = process.next_turn().await;
+    turn.propose(Change::Edit(
+        "by model".into(),
+        Edit::default().status(Status::Completed).scratchpad("notes"),
+    ));
+    process.succeed(turn).await;
+    process.complete_goal("e", "by user").await.unwrap();
+
+    let declare = async |objective| {
+        let scope = world.scope(goals(objective).into_iter().fold(Policy::default(), Policy::goal));
+        scope.start("e").await.unwrap();
+        let stored = scope.list_goals("e").await.unwrap();
+        Vec::from_iter(stored.iter().map(|it| format!("{}: {:?} {:?}", it.key, it.status, it.scratchpad)))
+    };
+    assert_eq!(declare("Old.").await, [r#"by model: Completed "notes""#, r#"by user: Completed """#]);
+    assert_eq!(declare("New.").await, [r#"by model: Active "notes""#, r#"by user: Completed """#]);
+}
+
 pub(super) async fn similar_ids_agents_and_titles_stay_distinct(world: World) {
     let (ids, titles) =
         (["a:b", "a-b", "A-B", "a b", "顧客"], ["監視する", "報告する", "Следить", "watch", "Watch"]);

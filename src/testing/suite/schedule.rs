@@ -42,6 +42,18 @@ pub(super) async fn a_stopped_entity_gets_one_look_and_stays_stopped(world: Worl
     assert_eq!(process.next_turn().await.number(), 2);
 }
 
+pub(super) async fn a_stopped_entitys_failed_look_is_not_retried(world: World) {
+    let process = world.started(|b| b).await;
+    process.stop("e").await.unwrap();
+    process.wake_with("e", Signal::new("hook", 1)).await.unwrap();
+    assert_eq!(process.finish(process.turn().await, |turn| turn.fail("it broke")).await.next, None);
+    assert_eq!(process.store().next_due(process.agent()).await.unwrap(), None);
+
+    // The signal waits for the next look.
+    process.wake("e").await.unwrap();
+    assert_eq!(process.turn().await.payloads(), [1]);
+}
+
 pub(super) async fn a_stop_during_a_wake_is_not_undone_by_its_commit(world: World) {
     let process = world.started(|b| b).await;
     let turn = process.next_turn().await;
@@ -162,6 +174,18 @@ pub(super) async fn failures_back_off_and_a_success_ends_that(world: World) {
     process.wake("e").await.unwrap();
     process.finish(process.turn().await, |turn| turn.end(Ok(Transcript::new("Back.").changed(true)))).await;
     assert_eq!((process.wait().await, process.status("e").await.unwrap().failures), (mins(15), 0));
+}
+
+pub(super) async fn a_wake_that_the_gate_skips_ends_the_back_off(world: World) {
+    let gate = async |wake: Wake| if wake.number() == 3 { Ok(false) } else { Err("could not look".into()) };
+    let process = world.started(|b| b.should_wake(gate)).await;
+    let mut after = Vec::new();
+    for number in 1..=4 {
+        world.clock.advance(process.wait().await);
+        process.finished("e", number).await.unwrap();
+        after.push((process.status("e").await.unwrap().failures, process.wait().await));
+    }
+    assert_eq!(after, [(1, mins(15)), (2, mins(30)), (0, mins(15)), (1, mins(15))]);
 }
 
 pub(super) async fn retry_after_moves_the_next_wake_past_the_window(world: World) {

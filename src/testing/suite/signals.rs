@@ -111,6 +111,25 @@ pub(super) async fn only_the_signal_that_fails_wakes_is_parked(world: World) {
     assert_eq!((status.signals_waiting, status.signals_parked), (0, 0));
 }
 
+pub(super) async fn parking_a_signal_takes_three_failures_and_the_cadences_min(world: World) {
+    let process = world.started(|b| b.limits(Limits::default().signal_burst(100))).await;
+    // Fails one wake after each pause, and tells how many signals are then parked.
+    let fail_after = async |pauses: &[u64]| {
+        process.wake_with("e", Signal::new("hook", "poison")).await.unwrap();
+        let mut parked = Vec::new();
+        for pause in pauses {
+            world.clock.advance(mins(*pause));
+            process.finish(process.turn().await, |turn| turn.fail("it broke")).await;
+            parked.push(process.parked_signals("e").await.unwrap().len());
+        }
+        parked
+    };
+    assert_eq!(fail_after(&[0, 1, 1, 12, 4]).await, [0, 0, 0, 0, 1]);
+    // Past the back-off, so that the next signal wakes it at once.
+    world.clock.advance("10m");
+    assert_eq!(fail_after(&[0, 60, 60]).await, [1, 1, 2]);
+}
+
 pub(super) async fn an_outage_of_the_model_parks_no_signal(world: World) {
     send(&world, ["keep me"]).await;
     let process = world.started(|b| b).await;
