@@ -72,8 +72,14 @@ async fn the_handles_futures_can_be_spawned() {
 async fn awaiting_an_outcome_is_an_error_once_the_handle_is_shut_down() {
     let control = world().await.started(|b| b.control_only()).await;
     let ticket = control.wake("e").await.unwrap();
-    let (during, ()) =
-        soon(async { tokio::join!(biased; control.outcome(&ticket), control.shutdown()) }).await;
+    let shut_down = async {
+        // These queue behind the waiter's own read, so it is asleep by the shutdown.
+        for _ in 0..2 {
+            control.status("e").await.unwrap();
+        }
+        control.shutdown().await;
+    };
+    let (during, ()) = soon(async { tokio::join!(biased; control.outcome(&ticket), shut_down) }).await;
     assert!(matches!(during, Err(Error::ShutDown)), "{during:?}");
     let after = soon(control.outcome(&ticket)).await;
     assert!(matches!(after, Err(Error::ShutDown)), "{after:?}");
