@@ -57,6 +57,7 @@ macro_rules! store_suite {
         schedule {
             start_never_resets_a_schedule
             a_stopped_entity_gets_one_look_and_stays_stopped
+            a_stopped_entitys_failed_look_is_not_retried
             a_stop_during_a_wake_is_not_undone_by_its_commit
             an_interrupted_wake_of_a_stopped_entity_does_not_run_again
             many_entities_start_with_their_first_wakes_spread_inside_the_window
@@ -65,6 +66,7 @@ macro_rules! store_suite {
             a_run_that_outlasts_its_lease_keeps_it
             a_wake_that_keeps_killing_its_worker_has_bounded_attempts
             failures_back_off_and_a_success_ends_that
+            a_wake_that_the_gate_skips_ends_the_back_off
             retry_after_moves_the_next_wake_past_the_window
             one_slow_entity_delays_no_other
             workers_share_the_wakes_and_never_overlap
@@ -78,12 +80,14 @@ macro_rules! store_suite {
             a_steady_stream_of_signals_is_held_to_the_bucket
             signals_that_do_not_fit_get_another_wake
             only_the_signal_that_fails_wakes_is_parked
+            parking_a_signal_takes_three_failures_and_the_cadences_min
             an_outage_of_the_model_parks_no_signal
             signals_that_the_gate_refused_do_not_hide_newer_ones
             a_full_inbox_refuses_and_keeps_what_it_has
         }
         goals {
             declared_goals_follow_their_declarations
+            a_changed_declaration_reopens_what_a_model_closed_and_not_what_the_user_did
             similar_ids_agents_and_titles_stay_distinct
             adding_a_goal_is_idempotent_and_can_wake
             a_commit_does_not_undo_what_the_user_changed_during_the_wake
