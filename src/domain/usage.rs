@@ -43,6 +43,14 @@ impl Bills {
         *self.0.entry((model.into(), charged)).or_default() += usage;
     }
 
+    /// Replaces the ceiling that a call was charged with what it used.
+    pub(crate) fn settle(&mut self, model: &str, most: Usage, used: Usage) {
+        let bill = self.0.entry((model.into(), true)).or_default();
+        bill.input = bill.input.saturating_sub(most.input);
+        bill.output = bill.output.saturating_sub(most.output);
+        *bill += used;
+    }
+
     pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, bool, Usage)> {
         self.0.iter().map(|((model, charged), usage)| (model.as_str(), *charged, *usage))
     }

@@ -21,6 +21,12 @@ impl Envelope {
         if self.shared.budgets.is_empty() {
             return Ok(());
         }
+        // An entity's own budgets may have been set by a process that knew more prices than this one.
+        if let Some(invalid) =
+            self.shared.budgets.iter().find_map(|it| it.check(&scope.policy().prices).err())
+        {
+            return Err(Outcome::Failed { cause: Cause::Budget, error: invalid.to_string() }.into());
+        }
         match scope.insist(lease, AdmitIfHeld(lease.clone()), lease.length).await {
             Ok(None) => Ok(()),
             Ok(Some((shortfall, first))) => {
@@ -42,15 +48,21 @@ impl Envelope {
     pub(crate) async fn reserve(&self, model: &str, most: Usage) -> Result<Reservation, model::Error> {
         let (scope, lease) = (&self.shared.scope, &self.shared.lease);
         let prices = &scope.policy().prices;
+        // No reset helps with these, so the entity backs off as after any failure.
+        let not_called = |message| model::Error::OverBudget { resets_in: Duration::ZERO, message };
         if self.shared.budgets.iter().any(Budget::limits_money) {
-            prices.require(model).map_err(|invalid| model::Error::Account(invalid.to_string()))?;
+            prices.require(model).map_err(|invalid| not_called(invalid.to_string()))?;
         }
+        let began = scope.now();
         loop {
             let again = scope.clock().sleep(CONTENDED);
             let reserve = ReserveIfHeld { lease: lease.clone(), most: prices.spend(model, most) };
             match scope.apply(&lease.entity, reserve).await {
                 Ok(Ok(reservation)) => return Ok(reservation),
-                Ok(Err(Refusal::Reserved)) => again.await,
+                Ok(Err(Refusal::Reserved(patience))) if scope.now().past(began) < patience => again.await,
+                Ok(Err(Refusal::Reserved(_))) => {
+                    return Err(not_called("unfinished calls have reserved the rest of a budget".into()));
+                }
                 Ok(Err(Refusal::Spent(shortfall, first))) => {
                     let message = format!("it may use {} tokens, and {shortfall}", most.total());
                     return Err(model::Error::OverBudget {

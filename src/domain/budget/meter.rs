@@ -1,12 +1,13 @@
 //! What has been spent in the current day and month.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::ToSpan as _;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
-use super::{Budget, Period, Spend, Spending};
+use super::{Budget, Period, Shortfall, Spend, Spending};
 use crate::domain::clock::{Moment, Timestamp};
 
 /// The day's meter and the month's.
@@ -18,11 +19,9 @@ struct Meter {
     resets_at: Timestamp,
     /// Reservations count from the start, so a call whose worker dies stays charged in full.
     used: Spend,
-    /// The part of `used` that may yet come back, if it is settled before `reserved_until`.
-    #[serde(default, skip_serializing_if = "Spend::is_none")]
-    reserved: Spend,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    reserved_until: Option<Timestamp>,
+    /// The parts of `used` that may yet come back, by the last second in which to expect them.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    reserved: BTreeMap<i64, Spend>,
     /// Whether observers have been told that it ran out.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     noticed: bool,
@@ -33,8 +32,7 @@ pub(crate) enum Room {
     Enough,
     /// Not now, but calls that are under way may give back enough.
     Reserved,
-    /// With the limit that is reached, and when it resets.
-    Spent(Period, String, Timestamp),
+    Spent(Shortfall),
 }
 
 impl Meters {
@@ -47,17 +45,24 @@ impl Meters {
                 // The clock was set back.
                 meter.resets_at = period.end(now, zone());
             }
-            if meter.reserved_until.is_some_and(|until| now >= until) {
-                (meter.reserved, meter.reserved_until) = (Spend::NONE, None);
-            }
+            meter.reserved.retain(|second, _| *second >= now.as_second());
         }
     }
 
-    pub(crate) fn room(&self, budget: &Budget, more: Spend) -> Room {
-        let meter = &self.0[budget.period as usize];
-        match budget.broken_by(meter.used.minus(meter.reserved), more) {
-            Some(limit) => Room::Spent(budget.period, limit, meter.resets_at),
-            None if budget.broken_by(meter.used, more).is_some() => Room::Reserved,
+    pub(crate) fn room(&self, budget: &Budget, shared: bool, more: Spend) -> Room {
+        let Meter { resets_at, used, reserved, .. } = &self.0[budget.period as usize];
+        let certain = reserved.values().copied().fold(*used, Spend::minus);
+        let never = budget.broken_by(Spend::NONE, more).filter(|_| more.wakes == 0);
+        let too_small = never.is_some();
+        match never.or_else(|| budget.broken_by(certain, more)) {
+            Some(limit) => Room::Spent(Shortfall {
+                shared,
+                period: budget.period,
+                limit,
+                too_small,
+                resets_at: *resets_at,
+            }),
+            None if budget.broken_by(*used, more).is_some() => Room::Reserved,
             None => Room::Enough,
         }
     }
@@ -75,17 +80,19 @@ impl Meters {
     pub(crate) fn reserve(&mut self, most: Spend, until: Timestamp) -> [Timestamp; 2] {
         self.charge(most);
         self.0.each_mut().map(|meter| {
-            (meter.reserved, meter.reserved_until) =
-                (meter.reserved.plus(most), meter.reserved_until.max(Some(until)));
+            let reserved = meter.reserved.entry(until.as_second()).or_default();
+            *reserved = reserved.plus(most);
             meter.resets_at
         })
     }
 
     /// Replaces a reservation with what was really spent. A call belongs to the period in which it began.
-    pub(crate) fn settle(&mut self, periods: [Timestamp; 2], most: Spend, spent: Spend) {
+    pub(crate) fn settle(&mut self, periods: [Timestamp; 2], most: Spend, until: Timestamp, spent: Spend) {
         for (meter, _) in self.0.iter_mut().zip(periods).filter(|(meter, period)| meter.resets_at == *period)
         {
-            (meter.used, meter.reserved) = (meter.used.minus(most).plus(spent), meter.reserved.minus(most));
+            meter.used = meter.used.minus(most).plus(spent);
+            meter.reserved.entry(until.as_second()).and_modify(|reserved| *reserved = reserved.minus(most));
+            meter.reserved.retain(|_, reserved| *reserved != Spend::NONE);
         }
     }
 
@@ -111,6 +118,23 @@ impl Period {
 mod tests {
     use super::*;
     use crate::domain::clock::time_zone;
+
+    #[test]
+    fn a_dead_call_is_given_up_on_while_others_come_and_go() {
+        let at = |second| Timestamp::from_second(second).unwrap();
+        let tokens = |tokens| Spend { tokens, ..Spend::NONE };
+        let (mut meters, budget) = (Meters::default(), Budget::daily().tokens(100));
+        meters.roll(at(0), || TimeZone::UTC);
+        let periods = meters.reserve(tokens(60), at(600));
+        meters.reserve(tokens(30), at(1_100));
+        assert!(matches!(meters.room(&budget, false, tokens(50)), Room::Reserved));
+
+        meters.roll(at(601), || TimeZone::UTC);
+        assert!(matches!(meters.room(&budget, false, tokens(50)), Room::Spent(_)));
+        // Its late answer takes nothing from what the other call may give back.
+        meters.settle(periods, tokens(60), at(600), tokens(60));
+        assert!(matches!(meters.room(&budget, false, tokens(40)), Room::Reserved));
+    }
 
     #[test]
     fn periods_end_at_local_midnight() {

@@ -20,6 +20,7 @@ const NANOS: f64 = 1e9;
 /// let budget = wakeloop::Budget::daily().wakes(48).tokens(500_000).money(2.50);
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Budget {
     period: Period,
     wakes: Option<u64>,
@@ -86,7 +87,7 @@ impl Budget {
         let breaks = |limit: u64, used: u64, more: u64| more > 0 && used.saturating_add(more) > limit;
         let wakes = self.wakes.filter(|limit| breaks(*limit, used.wakes, more.wakes));
         let tokens = self.tokens.filter(|limit| breaks(*limit, used.tokens, more.tokens));
-        let money = self.money.filter(|limit| breaks((limit * NANOS) as u64, used.nanos, more.nanos));
+        let money = self.money.filter(|limit| breaks((limit * NANOS).round() as u64, used.nanos, more.nanos));
         let counted =
             wakes.map(|limit| format!("{limit} wakes")).or(tokens.map(|limit| format!("{limit} tokens")));
         counted.or(money.map(|limit| format!("{limit} in money")))
@@ -169,10 +170,6 @@ impl Spend {
         self.nanos as f64 / NANOS
     }
 
-    pub(crate) fn is_none(&self) -> bool {
-        *self == Self::NONE
-    }
-
     pub(crate) fn plus(self, other: Self) -> Self {
         self.with(other, u64::saturating_add)
     }
@@ -210,6 +207,8 @@ pub struct Shortfall {
     pub period: Period,
     /// The limit that was reached, such as `500000 tokens`.
     pub limit: String,
+    /// Whether the call could cost more than the whole limit, so that no reset will make room for it.
+    pub too_small: bool,
     /// When it resets.
     pub resets_at: Timestamp,
 }
@@ -218,6 +217,10 @@ impl fmt::Display for Shortfall {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let whose = if self.shared { "agent" } else { "entity" };
         let period = if self.period == Period::Day { "daily" } else { "monthly" };
-        write!(f, "the {whose}'s {period} budget of {} is spent until {}", self.limit, self.resets_at)
+        write!(f, "the {whose}'s {period} budget of {} ", self.limit)?;
+        match self.too_small {
+            true => f.write_str("is less than one call may cost: raise it, or lower the call's `max_tokens`"),
+            false => write!(f, "is spent until {}", self.resets_at),
+        }
     }
 }

@@ -1,5 +1,7 @@
 //! Charging budgets: an entity's own, and its agent's.
 
+use std::time::Duration;
+
 use super::{Rule, Setting, Shared};
 use crate::domain::budget::{Budget, Meters, Room, Shortfall, Spend};
 use crate::domain::clock::{Moment, Timestamp};
@@ -40,28 +42,26 @@ pub(super) fn charge(dossier: &mut Dossier, shared: &mut Dossier, spend: Spend, 
 
 /// Why something can't be paid for.
 pub(crate) enum Refusal {
-    /// Calls that are under way may give back enough.
-    Reserved,
+    /// Calls that are under way may give back enough, and are worth waiting for this long.
+    Reserved(Duration),
     /// With whether this is the first that anyone hears of it.
     Spent(Shortfall, bool),
 }
 
 /// Of several budgets that are spent, the one that resets last decides.
-fn refusal(accounts: &mut [Account<'_>], more: Spend) -> Option<Refusal> {
+fn refusal(accounts: &mut [Account<'_>], more: Spend, patience: Duration) -> Option<Refusal> {
     let (mut spent, mut reserved) = (Vec::new(), false);
     for (at, Account { meters, budgets, shared }) in accounts.iter().enumerate() {
         for budget in *budgets {
-            match meters.room(budget, more) {
+            match meters.room(budget, *shared, more) {
                 Room::Enough => {}
                 Room::Reserved => reserved = true,
-                Room::Spent(period, limit, resets_at) => {
-                    spent.push((at, Shortfall { shared: *shared, period, limit, resets_at }))
-                }
+                Room::Spent(shortfall) => spent.push((at, shortfall)),
             }
         }
     }
     let Some((at, shortfall)) = spent.into_iter().max_by_key(|(_, shortfall)| shortfall.resets_at) else {
-        return reserved.then_some(Refusal::Reserved);
+        return reserved.then_some(Refusal::Reserved(patience));
     };
     let first = accounts[at].meters.notice(shortfall.period);
     Some(Refusal::Spent(shortfall, first))
@@ -86,7 +86,7 @@ impl Rule for AdmitIfHeld {
         let wake = if dossier.entity.held_by(&self.0)?.counted { Spend::NONE } else { Spend::WAKE };
         let least = Spend { tokens: 1, nanos: 1, ..wake };
         if let Some(Refusal::Spent(shortfall, first)) =
-            refusal(&mut accounts(dossier, shared, setting), least)
+            refusal(&mut accounts(dossier, shared, setting), least, Duration::ZERO)
         {
             return Ok(Some((shortfall, first)));
         }
@@ -105,6 +105,7 @@ pub(crate) struct ReserveIfHeld {
 /// What was reserved, and the periods of each account that it went into.
 pub(crate) struct Reservation {
     most: Spend,
+    until: Timestamp,
     periods: Vec<[Timestamp; 2]>,
 }
 
@@ -122,13 +123,15 @@ impl Rule for ReserveIfHeld {
         setting: Setting<'_>,
     ) -> Result<Self::Answer, Error> {
         dossier.entity.held_by(&self.lease)?;
-        let until = setting.now.plus(dossier.entity.bounds(setting.policy).timeout);
+        let timeout = dossier.entity.bounds(setting.policy).timeout;
+        let until = setting.now.plus(timeout);
         let mut accounts = accounts(dossier, shared, setting);
-        if let Some(refusal) = refusal(&mut accounts, self.most) {
+        // A wait that ran into the timeout would be blamed on the wake's signals.
+        if let Some(refusal) = refusal(&mut accounts, self.most, timeout / 2) {
             return Ok(Err(refusal));
         }
         let periods = accounts.iter_mut().map(|account| account.meters.reserve(self.most, until)).collect();
-        Ok(Ok(Reservation { most: self.most, periods }))
+        Ok(Ok(Reservation { most: self.most, until, periods }))
     }
 }
 
@@ -150,9 +153,9 @@ impl Rule for SettleSpend {
         if dossier.entity.serial != self.lease.serial {
             return Err(Error::LeaseLost);
         }
-        let Reservation { most, periods } = &self.reservation;
+        let Reservation { most, until, periods } = &self.reservation;
         for (account, periods) in accounts(dossier, shared, setting).into_iter().zip(periods) {
-            account.meters.settle(*periods, *most, self.spent);
+            account.meters.settle(*periods, *most, *until, self.spent);
         }
         Ok(())
     }
