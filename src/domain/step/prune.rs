@@ -8,10 +8,12 @@ use crate::domain::action::{ActionRecord, Status};
 use crate::domain::clock::{Moment, Timestamp};
 use crate::domain::entity::Entity;
 use crate::domain::signal::State;
-use crate::domain::{Dossier, Need, Page, Policy};
+use crate::domain::{Digest, Dossier, Need, Page, Policy};
 
 const WAKES_AT_ONCE: u64 = 64;
 const ROWS_AT_ONCE: u64 = 256;
+/// Few of these numbers still have a row.
+const SPARED_AT_ONCE: u64 = 2_048;
 /// Lets a few records come of age before the next round.
 const REST: Duration = Duration::from_hours(1);
 
@@ -30,19 +32,36 @@ fn pages(entity: &Entity, policy: &Policy, began: Timestamp) -> Option<[Page; 3]
     })
 }
 
+/// Actions that earlier rounds spared, and that may be done with by now. A long trail is looked at in
+/// parts, drawn by lot, so that tombstones do not make a round ever longer.
+fn spared(entity: &Entity) -> Page {
+    let passed = entity.ledger.oldest_action.saturating_sub(1);
+    let lot = Digest::of(&[&entity.wakes.to_be_bytes()]).short().unsigned_abs();
+    let skipped = lot % passed.div_ceil(SPARED_AT_ONCE).max(1) * SPARED_AT_ONCE;
+    Page { first: skipped + 1, last: passed.min(skipped + SPARED_AT_ONCE) }
+}
+
 pub(super) fn needs(entity: &Entity, policy: &Policy, began: Timestamp) -> Vec<Need> {
     let needs = |[wakes, actions, signals]: [Page; 3]| {
-        vec![Need::Wakes(wakes), Need::Actions(actions), Need::Signals(signals)]
+        vec![
+            Need::Wakes(wakes),
+            Need::Actions(actions),
+            Need::Actions(spared(entity)),
+            Need::Signals(signals),
+        ]
     };
     pages(entity, policy, began).map(needs).unwrap_or_default()
 }
 
 /// Removes records from the old end only, so that what is left is still one chain.
 pub(super) fn prune(dossier: &mut Dossier, policy: &Policy, began: Timestamp) {
-    let (Some(pages), Some(retention)) = (pages(&dossier.entity, policy, began), policy.retention) else {
-        return;
-    };
+    let Some(retention) = policy.retention else { return };
     let Dossier { entity, signals, actions, wakes, .. } = dossier;
+    // A signal that was still waiting or parked when its time came goes with the wake that takes it.
+    signals.remove_if(|it| it.number < entity.ledger.oldest_signal && matches!(it.state, State::Taken(_)));
+
+    let Some(pages) = pages(entity, policy, began) else { return };
+    let mut old = Vec::from_iter(actions.on(spared(entity)).cloned());
     let (ledger, cutoff) = (&mut entity.ledger, began.minus(retention));
 
     while ledger.oldest_wake <= pages[0].last
@@ -56,15 +75,18 @@ pub(super) fn prune(dossier: &mut Dossier, policy: &Policy, began: Timestamp) {
     while ledger.oldest_action <= pages[1].last
         && let Some(action) = actions.get(&ledger.oldest_action).filter(|it| it.wake < ledger.oldest_wake)
     {
+        old.push(action.clone());
+        ledger.oldest_action += 1;
+    }
+    for action in old {
         let decided_lately = action.resolution.as_ref().is_some_and(|it| it.at >= cutoff);
         if action.is_open() || decided_lately || entity.news.contains(&action.number) {
             // It stays whole: someone has yet to deal with it, or to hear of it.
-        } else if action.acted() && action.holds_until.is_some_and(|until| until > began) {
-            actions.put(tombstone(action.clone()));
-        } else {
-            actions.remove(&ledger.oldest_action);
+        } else if !action.acted() || action.holds_until.is_none_or(|until| until <= began) {
+            actions.remove(&action.number);
+        } else if let Some(tombstone) = Some(tombstone(action.clone())).filter(|it| *it != action) {
+            actions.put(tombstone);
         }
-        ledger.oldest_action += 1;
     }
 
     while ledger.oldest_signal <= pages[2].last
@@ -89,6 +111,8 @@ fn tombstone(action: ActionRecord) -> ActionRecord {
         arguments: Default::default(),
         bound: Map::new(),
         subject: None,
+        goal: None,
+        approval: None,
         override_reason: None,
         overrode: Vec::new(),
         status: Status::Done(Default::default()),
