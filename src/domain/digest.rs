@@ -61,10 +61,8 @@ impl fmt::Debug for Digest {
     }
 }
 
-/// JSON with no spaces, keys in byte order, and numbers in their shortest form without an exponent.
-///
-/// For ASCII keys and everyday numbers that is RFC 8785. The RFC itself would round integers above 2^53,
-/// and two distinct ids could then share a key.
+/// The value as RFC 8785 canonical JSON, except that integers above 2^53 keep all their digits. The RFC
+/// would round them, and two distinct ids could then share a key.
 pub(crate) fn canonical(value: &Value) -> String {
     let mut out = String::with_capacity(512);
     // Writing to a string can't fail.
@@ -84,7 +82,7 @@ fn write_canonical(out: &mut String, value: &Value) -> fmt::Result {
         }
         Value::Object(fields) => {
             let mut fields = Vec::from_iter(fields);
-            fields.sort_by_key(|field| field.0);
+            fields.sort_by(|a, b| a.0.encode_utf16().cmp(b.0.encode_utf16()));
             out.push('{');
             for (at, (key, item)) in fields.into_iter().enumerate() {
                 write!(out, "{}{}:", if at == 0 { "" } else { "," }, Value::from(key.as_str()))?;
@@ -92,9 +90,8 @@ fn write_canonical(out: &mut String, value: &Value) -> fmt::Result {
             }
             out.write_char('}')
         }
-        // Adding zero turns -0 into 0.
         Value::Number(number) if number.is_f64() => {
-            write!(out, "{}", number.as_f64().unwrap_or_default() + 0.0)
+            out.write_str(ryu_js::Buffer::new().format(number.as_f64().unwrap_or_default()))
         }
         scalar => write!(out, "{scalar}"),
     }
@@ -108,7 +105,7 @@ mod tests {
     fn the_canonical_form_is_fixed() {
         let text =
             r#"{"b": [1.0, -0.0, 1e-7, 2.5e3, 9007199254740993], "a": {"é": "\u0001\n\"/", "Z": null}}"#;
-        let expected = r#"{"a":{"Z":null,"é":"\u0001\n\"/"},"b":[1,0,0.0000001,2500,9007199254740993]}"#;
+        let expected = r#"{"a":{"Z":null,"é":"\u0001\n\"/"},"b":[1,0,1e-7,2500,9007199254740993]}"#;
         assert_eq!(canonical(&serde_json::from_str(text).unwrap()), expected);
     }
 }

@@ -1,22 +1,23 @@
 //! Verifying, exporting and forgetting what is stored about an entity.
 
+use std::ops::Range;
+
 use super::Scope;
 use crate::domain::entity::Entity;
-use crate::domain::receipt::{Trust, Verified, Verifier};
-use crate::domain::{Error, Export, Id, Need, Page};
-
-const WAKES_AT_ONCE: u64 = 200;
+use crate::domain::receipt::{Problem, Trust, Verified, Verifier};
+use crate::domain::{Dossier, Error, Export, Id, Need, Page, Record, Table};
 
 impl Scope {
-    /// Checks an entity's ledger, a page at a time. [`Error::Tampered`] names the first record that was
-    /// altered, removed or reordered.
+    /// Checks an entity's ledger, while its wakes go on. [`Error::Tampered`] names the first record that
+    /// was altered, removed or reordered.
     pub async fn verify(&self, entity: &str, trust: &Trust) -> Result<Verified, Error> {
+        let start = |entity: &Entity| (entity.serial, entity.ledger.oldest_wake);
         let mut before = self.read(entity, |_| Vec::new()).await?.entity;
         loop {
             let result = self.verify_as_of(&before, trust).await;
             let after = self.read(entity, |_| Vec::new()).await?.entity;
-            // Retention may have taken records away meanwhile.
-            if result.is_ok() || after.ledger.oldest_wake == before.ledger.oldest_wake {
+            // Retention or `forget` may have taken records away meanwhile.
+            if result.is_ok() || start(&after) == start(&before) {
                 return result;
             }
             before = after;
@@ -24,27 +25,37 @@ impl Scope {
     }
 
     async fn verify_as_of(&self, entity: &Entity, trust: &Trust) -> Result<Verified, Error> {
-        let mut verifier = Verifier::new(trust, self.agent(), entity);
-        while verifier.next() <= entity.finished_wakes() {
-            let first = verifier.next();
-            let page = Page { first, last: entity.finished_wakes().min(first + WAKES_AT_ONCE - 1) };
-            let wakes = self.read(&entity.id, |_| vec![Need::WakeDetails(page)]).await?.wakes;
-            let wakes = Vec::from_iter(wakes.on(page).cloned());
-
-            let mut receipts = wakes.iter().filter_map(|wake| wake.receipt.as_deref());
-            let first = receipts.clone().next().map_or(1, |receipt| receipt.first_action);
-            let end = receipts
-                .next_back()
-                .map_or(1, |last| last.first_action.saturating_add(last.actions.len() as u64));
-            // After the last wake, look further, for rows that claim to be its own.
-            let trail = Page {
-                first,
-                last: if page.last == entity.finished_wakes() { u64::MAX } else { end.saturating_sub(1) },
-            };
-            let actions = self.read(&entity.id, |_| vec![Need::Actions(trail)]).await?.actions;
-            verifier.page(&wakes, &Vec::from_iter(actions.on(trail).cloned()), page.last)?;
+        let mut verifier = Verifier::new(trust, self.agent(), entity)?;
+        for wake in verifier.wakes() {
+            let found = self.filed_under(entity, wake, Need::WakeDetails, |it| it.wakes).await?;
+            for action in verifier.wake(wake, found.as_ref().map_err(|problem| *problem))? {
+                let found = self.filed_under(entity, action, Need::Actions, |it| it.actions).await?;
+                verifier.action(action, found.as_ref().map_err(|problem| *problem))?;
+            }
         }
-        Ok(verifier.finish()?)
+
+        let (wakes, actions) = (verifier.wakes(), verifier.covered());
+        let needs = [outside(&wakes).map(Need::Wakes), outside(&actions).map(Need::Actions)].concat();
+        let rest = self.read(&entity.id, |_| needs.clone()).await?;
+        let other_wakes = rest.wakes.iter().filter(|it| !wakes.contains(&it.number));
+        let other_actions = rest.actions.iter().filter(|it| !actions.contains(&it.number));
+        Ok(verifier.finish(&rest.entity, other_wakes, other_actions)?)
+    }
+
+    /// Reads one record alone. Only that shows which one is unreadable, or is filed under another's number.
+    async fn filed_under<R: Record<Key = u64>>(
+        &self,
+        entity: &Entity,
+        number: u64,
+        need: fn(Page) -> Need,
+        table: fn(Dossier) -> Table<R>,
+    ) -> Result<Result<R, Problem>, Error> {
+        let found = match self.read(&entity.id, |_| vec![need(Page::only(number))]).await {
+            Err(Error::Damaged { .. }) => return Ok(Err(Problem::Altered)),
+            read => table(read?).into_vec(),
+        };
+        let problem = if found.len() == 1 { Problem::Reordered } else { Problem::Removed };
+        Ok(found.into_iter().find(|record| record.key() == number).ok_or(problem))
     }
 
     /// Everything that is stored about an entity, as of one moment.
@@ -57,4 +68,8 @@ impl Scope {
     pub async fn forget(&self, entity: &str) -> Result<bool, Error> {
         self.store().forget(self.agent(), &Id::new(entity)?).await
     }
+}
+
+fn outside(numbers: &Range<u64>) -> [Page; 2] {
+    [Page { first: 0, last: numbers.start.saturating_sub(1) }, Page { first: numbers.end, last: u64::MAX }]
 }

@@ -60,7 +60,8 @@ impl FromStr for PublicKey {
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
         let key = ed25519_dalek::VerifyingKey::from_bytes(&parse("a public key", text)?);
-        key.map(Self).map_err(|_| Invalid::OutOfRange { what: "a public key", allowed: "an Ed25519 key" })
+        let key = key.ok().filter(|key| !key.is_weak());
+        key.map(Self).ok_or(Invalid::OutOfRange { what: "a public key", allowed: "an Ed25519 key" })
     }
 }
 

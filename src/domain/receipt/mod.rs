@@ -1,14 +1,15 @@
 //! The ledger's hash chain, and the signatures on it.
 
 mod key;
+mod trust;
 mod verify;
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 pub use key::{PublicKey, Signature, SigningKey};
+pub use trust::{Fault, Problem, Trust, Verified};
 pub(crate) use verify::Verifier;
-pub use verify::{Fault, Problem, Trust, Verified};
 
 use super::action::ActionRecord;
 use super::digest::canonical;
@@ -92,7 +93,9 @@ pub(crate) fn hash_wake(record: &WakeRecord) -> Digest {
 }
 
 pub(crate) fn hash_action(record: &ActionRecord) -> Digest {
-    Digest::of_json(&without(record, &["resolution"]))
+    // A subject of `null` is read back as none.
+    let null_subject = record.subject.as_ref().is_some_and(serde_json::Value::is_null);
+    Digest::of_json(&without(record, if null_subject { &["resolution", "subject"] } else { &["resolution"] }))
 }
 
 fn without(record: &impl Serialize, fields: &[&str]) -> serde_json::Value {

@@ -1,153 +1,95 @@
-use std::fmt;
+use std::ops::Range;
 
-use super::{DetailHashes, PublicKey, Receipt, VERSION, hash_action, hash_wake};
-use crate::domain::action::ActionRecord;
+use super::{DetailHashes, Fault, Problem, Receipt, Trust, VERSION, Verified, hash_action, hash_wake};
+use crate::domain::action::{ActionRecord, Status};
 use crate::domain::entity::Entity;
 use crate::domain::wake::WakeRecord;
 use crate::domain::{Digest, Id};
 
-/// What a verifier takes on trust. It never comes from the store that is being checked.
-#[derive(Clone, Debug, Default)]
-pub struct Trust {
-    keys: Vec<PublicKey>,
-    signed_from: u64,
-    witnessed: Option<(u64, Digest)>,
-}
-
-impl Trust {
-    /// Trusts nothing, and checks the chain alone. That finds accidents, but not someone who rewrites it all.
-    pub fn chain_only() -> Self {
-        Self::default()
-    }
-
-    /// Requires every wake to be signed by this key.
-    pub fn key(key: PublicKey) -> Self {
-        Self::default().or_key(key)
-    }
-
-    /// Accepts this key too, as after a rotation.
-    pub fn or_key(mut self, key: PublicKey) -> Self {
-        self.keys.push(key);
-        self
-    }
-
-    /// Requires signatures only from this wake on, for a key that came later than the entity.
-    pub fn signed_from(self, wake: u64) -> Self {
-        Self { signed_from: wake, ..self }
-    }
-
-    /// Requires the chain to hold this receipt, which you kept elsewhere. That shows up a rollback.
-    pub fn witnessed(self, receipt: &Receipt) -> Self {
-        Self { witnessed: Some((receipt.wake, receipt.hash())), ..self }
+impl Fault {
+    fn of(wake: u64, problem: Problem) -> Self {
+        Self { wake, action: None, problem }
     }
 }
 
-/// A ledger that holds.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Verified {
-    /// How many wakes were checked.
-    pub wakes: u64,
-    /// The newest receipt. Keep it for [`Trust::witnessed`].
-    pub head: Option<Receipt>,
-}
-
-/// The first record that does not hold.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub struct Fault {
-    /// The wake's number.
-    pub wake: u64,
-    /// The action's number, if the fault is in one of that wake's actions.
-    pub action: Option<u64>,
-    /// What is wrong with it.
-    pub problem: Problem,
-}
-
-/// What is wrong with a record.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-#[allow(missing_docs, reason = "the messages say it")]
-pub enum Problem {
-    #[error("was altered")]
-    Altered,
-    #[error("was removed")]
-    Removed,
-    #[error("is out of its place")]
-    Reordered,
-    #[error("was added after the fact")]
-    Added,
-    #[error("is not signed by a trusted key")]
-    Untrusted,
-}
-
-impl fmt::Display for Fault {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.action.iter().try_for_each(|action| write!(f, "action {action} of "))?;
-        write!(f, "wake {} {}", self.wake, self.problem)
-    }
-}
-
-/// Walks a chain from its oldest wake, a page at a time.
+/// Walks a chain from its oldest wake, a record at a time. Any number in it may be false, so none overflows.
 pub(crate) struct Verifier<'a> {
     trust: &'a Trust,
     agent: &'a Id,
     entity: &'a Entity,
-    head: Option<(Receipt, Digest)>,
+    /// The rows of the audit trail that the receipts so far cover.
+    covered: Range<u64>,
+    head: Option<Link>,
+}
+
+struct Link {
+    receipt: Receipt,
+    hash: Digest,
+    signed: bool,
+    /// Whether it names another receipt than the one before it.
+    astray: bool,
 }
 
 impl<'a> Verifier<'a> {
-    pub(crate) fn new(trust: &'a Trust, agent: &'a Id, entity: &'a Entity) -> Self {
-        Self { trust, agent, entity, head: None }
+    pub(crate) fn new(trust: &'a Trust, agent: &'a Id, entity: &'a Entity) -> Result<Self, Fault> {
+        let oldest = entity.ledger.oldest_wake;
+        let witnessed = trust.witnessed.map(|(wake, _)| wake).filter(|wake| wake.saturating_add(1) < oldest);
+        let required = trust.kept_from.map(|wake| wake.max(1)).filter(|wake| *wake < oldest);
+        match required.into_iter().chain(witnessed).min() {
+            Some(wake) => Err(Fault::of(wake, Problem::Removed)),
+            None => Ok(Self { trust, agent, entity, covered: 1..1, head: None }),
+        }
     }
 
-    /// The number of the wake that must come next.
-    pub(crate) fn next(&self) -> u64 {
-        self.head.as_ref().map_or(self.entity.ledger.oldest_wake, |(receipt, _)| receipt.wake + 1)
+    /// The numbers of the wakes that must be there.
+    pub(crate) fn wakes(&self) -> Range<u64> {
+        wakes_of(self.entity)
     }
 
-    /// Checks the next wakes, which must reach `last`. `actions` holds at least theirs, in the stored order.
-    pub(crate) fn page(
+    /// The numbers of the actions that the wakes so far cover.
+    pub(crate) fn covered(&self) -> Range<u64> {
+        self.covered.clone()
+    }
+
+    /// Checks what was found in the next wake's place, and returns the numbers of its actions.
+    pub(crate) fn wake(
         &mut self,
-        wakes: &[WakeRecord],
-        actions: &[ActionRecord],
-        last: u64,
-    ) -> Result<(), Fault> {
-        let mut rest = actions;
-        for record in wakes {
-            let wake = self.next();
-            let fault = |problem| Fault { wake, action: None, problem };
-            if record.number != wake {
-                let elsewhere = wakes.iter().any(|other| other.number == wake);
-                return Err(fault(if elsewhere { Problem::Reordered } else { Problem::Removed }));
-            }
-            let (receipt, hash) = self.link(record).map_err(fault)?;
-            // The receipt is sound in itself, so it is the one before that no longer is what it was.
-            if self.head.as_ref().is_some_and(|(_, head)| receipt.previous != Some(*head)) {
-                return Err(Fault { wake: wake - 1, ..fault(Problem::Altered) });
-            }
-            rest = check_actions(receipt, rest, self.head.is_none())?;
-            self.head = Some((receipt.clone(), hash));
+        number: u64,
+        found: Result<&WakeRecord, Problem>,
+    ) -> Result<Range<u64>, Fault> {
+        self.blame(found.ok().and_then(|record| record.receipt.as_ref()?.previous))?;
+        let mut link = found.and_then(|record| self.link(record)).map_err(|it| Fault::of(number, it))?;
+        let Receipt { previous, first_action, ref actions, .. } = link.receipt;
+        let rows = first_action..first_action.saturating_add(actions.len() as u64);
+        let witnessed = self.trust.witnessed.filter(|(wake, _)| wake.saturating_add(1) == number);
+        let before = self.head.as_ref().map(|head| head.hash).or(witnessed.map(|(_, hash)| hash));
+        link.astray = before.is_some() && previous != before;
+        if self.head.is_none() && number > 1 {
+            self.covered = first_action..first_action;
         }
-        if self.next() <= last {
-            return Err(Fault { wake: self.next(), action: None, problem: Problem::Removed });
+        if first_action != self.covered.end && !link.astray {
+            return Err(Fault::of(number, Problem::Altered));
         }
-        match rest.iter().find(|action| action.wake <= last && action.wake >= self.entity.ledger.oldest_wake)
-        {
-            Some(stray) => {
-                Err(Fault { wake: stray.wake, action: Some(stray.number), problem: Problem::Added })
-            }
-            None => Ok(()),
-        }
+        let to_check = if link.astray { 0..0 } else { rows.clone() };
+        (self.covered.end, self.head) = (rows.end, Some(link));
+        Ok(to_check)
     }
 
-    fn link<'r>(&self, record: &'r WakeRecord) -> Result<(&'r Receipt, Digest), Problem> {
+    /// Names the altered side of a broken link: the earlier, if a key or `next` vouches for the later.
+    fn blame(&self, next: Option<Digest>) -> Result<(), Fault> {
+        let Some(Link { receipt, hash, signed, astray: true }) = &self.head else { return Ok(()) };
+        let vouched_for = *signed || next == Some(*hash);
+        Err(Fault::of(receipt.wake.saturating_sub(vouched_for.into()), Problem::Altered))
+    }
+
+    fn link(&self, record: &WakeRecord) -> Result<Link, Problem> {
         let (Some(receipt), Some(detail)) = (&record.receipt, &record.detail) else {
             return Err(Problem::Altered);
         };
-        let (body, Trust { keys, signed_from, witnessed }) = (receipt.body(), self.trust);
+        let (body, Trust { keys, signed_from, witnessed, .. }) = (receipt.body(), self.trust);
         let hash = Digest::of_text(&body);
-        let is_signed = || receipt.signature.is_some_and(|it| keys.iter().any(|key| key.signed(&body, &it)));
+        let signed = receipt.signature.is_some_and(|it| keys.iter().any(|key| key.signed(&body, &it)));
+        let must_be_signed = record.number >= *signed_from || record.number == self.wakes().end - 1;
         if (&receipt.agent, &receipt.entity, receipt.wake) != (self.agent, &self.entity.id, record.number) {
             Err(Problem::Reordered)
         } else if (receipt.version, receipt.record, receipt.detail)
@@ -155,50 +97,75 @@ impl<'a> Verifier<'a> {
             || witnessed.is_some_and(|(wake, seen)| wake == record.number && seen != hash)
         {
             Err(Problem::Altered)
-        } else if !keys.is_empty() && record.number >= *signed_from && !is_signed() {
+        } else if !keys.is_empty() && must_be_signed && !signed {
             Err(Problem::Untrusted)
         } else {
-            Ok((receipt, hash))
+            Ok(Link { receipt: Receipt::clone(receipt), hash, signed, astray: false })
         }
     }
 
-    /// Checks that neither end of the chain is missing.
-    pub(crate) fn finish(self) -> Result<Verified, Fault> {
-        let (ledger, next) = (&self.entity.ledger, self.next());
-        let fault = |wake, problem| Err(Fault { wake, action: None, problem });
-        let oldest_kept = self.head.as_ref().map_or(1, |(receipt, _)| receipt.oldest_kept);
-        if oldest_kept < ledger.oldest_wake {
-            fault(oldest_kept, Problem::Removed)
-        } else if self.trust.witnessed.is_some_and(|(wake, _)| wake >= next) {
-            fault(next, Problem::Removed)
-        } else if self.head.as_ref().map(|head| head.1) != ledger.head {
-            fault(next.saturating_sub(1), Problem::Altered)
+    /// Checks what was found in the place of one of the last wake's actions.
+    pub(crate) fn action(&self, number: u64, found: Result<&ActionRecord, Problem>) -> Result<(), Fault> {
+        let Some(Link { receipt, .. }) = &self.head else { return Ok(()) };
+        let hash = receipt.actions.get((number - receipt.first_action) as usize);
+        let problem = match found {
+            Ok(row) if hash == Some(&hash_action(row)) && !is_resolved_without_cause(row) => return Ok(()),
+            Ok(_) => Problem::Altered,
+            Err(problem) => problem,
+        };
+        Err(Fault { wake: receipt.wake, action: Some(number), problem })
+    }
+
+    /// Checks that neither end of the chain is missing, and that the records outside it have a reason to be.
+    ///
+    /// `latest` is the entity as of those records. It may have gone on since the walk began.
+    pub(crate) fn finish<'r>(
+        self,
+        latest: &Entity,
+        other_wakes: impl IntoIterator<Item = &'r WakeRecord>,
+        other_actions: impl IntoIterator<Item = &'r ActionRecord>,
+    ) -> Result<Verified, Fault> {
+        let (Entity { ledger, underway, actions, .. }, wakes) = (self.entity, self.wakes());
+        self.blame(ledger.head)?;
+        let oldest_kept = self.head.as_ref().map_or(1, |head| head.receipt.oldest_kept);
+        let next_action = underway.as_ref().map_or(actions.saturating_add(1), |it| it.first_action);
+        let since = wakes.end..wakes_of(latest).end;
+        let stray_wake = other_wakes.into_iter().find(|wake| !since.contains(&wake.number));
+        let stray_action = other_actions.into_iter().find(|&&ActionRecord { wake, number, .. }| {
+            let spared = (1..wakes.start).contains(&wake) && (1..self.covered.start).contains(&number);
+            let later = (wakes.end..=latest.wakes).contains(&wake)
+                && (self.covered.end..=latest.actions).contains(&number);
+            !spared && !later
+        });
+
+        if oldest_kept < wakes.start {
+            Err(Fault::of(oldest_kept, Problem::Removed))
+        } else if let Some(stray) = stray_wake {
+            Err(Fault::of(stray.number, Problem::Added))
+        } else if let Some(stray) = stray_action {
+            Err(Fault { wake: stray.wake, action: Some(stray.number), problem: Problem::Added })
+        } else if self.trust.witnessed.is_some_and(|(wake, _)| wake >= wakes.end)
+            || next_action > self.covered.end
+        {
+            Err(Fault::of(wakes.end, Problem::Removed))
+        } else if self.head.as_ref().map(|head| head.hash) != ledger.head || next_action < self.covered.end {
+            Err(Fault::of(wakes.end - 1, Problem::Altered))
         } else {
-            Ok(Verified { wakes: next - ledger.oldest_wake, head: self.head.map(|head| head.0) })
+            Ok(Verified {
+                wakes: wakes.end.saturating_sub(wakes.start),
+                head: self.head.map(|head| head.receipt),
+            })
         }
     }
 }
 
-/// Checks one wake's rows at the start of `trail`, and returns the rows after them.
-fn check_actions<'t>(
-    receipt: &Receipt,
-    trail: &'t [ActionRecord],
-    oldest: bool,
-) -> Result<&'t [ActionRecord], Fault> {
-    // Before the oldest wake come the rows that retention spared, which no receipt covers any more.
-    let spared = trail
-        .iter()
-        .take_while(|action| oldest && action.wake < receipt.wake && action.number < receipt.first_action);
-    let mut rows = trail[spared.count()..].iter();
-    for (number, hash) in (receipt.first_action..).zip(&receipt.actions) {
-        let problem = match rows.next() {
-            Some(row) if row.number == number && hash_action(row) == *hash => continue,
-            Some(row) if row.number == number => Problem::Altered,
-            Some(row) if row.number < number => Problem::Added,
-            _ if trail.iter().any(|row| row.number == number) => Problem::Reordered,
-            _ => Problem::Removed,
-        };
-        return Err(Fault { wake: receipt.wake, action: Some(number), problem });
-    }
-    Ok(rows.as_slice())
+/// The finished wakes that an entity says it has kept.
+fn wakes_of(entity: &Entity) -> Range<u64> {
+    let finished = entity.wakes.saturating_sub(entity.underway.is_some().into());
+    entity.ledger.oldest_wake..finished.saturating_add(1)
+}
+
+/// No hash covers a resolution, so one must not be able to overrule a status that left nothing open.
+fn is_resolved_without_cause(row: &ActionRecord) -> bool {
+    row.resolution.is_some() && !row.is_request() && !matches!(row.status, Status::Unknown(_))
 }
