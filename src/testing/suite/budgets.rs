@@ -108,18 +108,19 @@ pub(super) async fn field_case_14_a_spent_budget_calls_no_model_until_the_entity
     call(&turn, using(1_000, 4_000)).await.unwrap();
     first.succeed(turn).await;
 
-    let (model, mut turn) = (ScriptedModel::default(), first.next_turn().await);
-    for restart in [true, false] {
+    let model = ScriptedModel::default();
+    let be_refused = async |process: &Process, turn: Turn| {
         let refusal = turn.meter(model.clone()).complete(&request()).await.unwrap_err();
-        let record = if restart { &first } else { &second }.finish(turn, |turn| turn.fail(refusal)).await;
+        let record = process.finish(turn, |turn| turn.fail(refusal)).await;
         assert!(matches!(record.outcome, Outcome::Failed { cause: Cause::Budget, .. }));
         assert_eq!(put_off_until(&record), midnight_in_tokyo);
-        first.shutdown().await;
-        if restart {
-            second.wake("e").await.unwrap();
-        }
-        turn = second.next_turn().await;
-    }
+    };
+    be_refused(&first, first.next_turn().await).await;
+    first.shutdown().await;
+    second.wake("e").await.unwrap();
+    be_refused(&second, second.turn().await).await;
+
+    let turn = second.next_turn().await;
     assert_eq!((model.requests().len(), turn.now()), (0, midnight_in_tokyo));
     call(&turn, using(1, 1)).await.unwrap();
 
