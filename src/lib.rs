@@ -46,4 +46,8 @@ mod manual {
     struct Actions;
     #[doc = include_str!("../docs/models.md")]
     struct Models;
+    #[doc = include_str!("../docs/budgets.md")]
+    struct Budgets;
+    #[doc = include_str!("../docs/receipts.md")]
+    struct Receipts;
 }

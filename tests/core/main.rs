@@ -3,9 +3,11 @@
 #![cfg(feature = "sqlite")]
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
+mod budgets;
 mod events;
 mod own_store;
 mod primitives;
+mod receipts;
 mod reflection;
 mod report;
 mod settings;

@@ -5,7 +5,9 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "these are tests")]
 
 mod actions;
+mod budgets;
 mod goals;
+mod ledger;
 mod promises;
 mod puppet;
 mod records;
@@ -97,6 +99,27 @@ macro_rules! store_suite {
             the_same_action_in_parallel_runs_once
             awkward_targets_work_and_are_audited
             the_envelope_works_alone_and_leaves_the_loop_as_it_was
+        }
+        budgets {
+            field_case_14_a_spent_budget_calls_no_model_until_the_entitys_midnight_and_gives_one_notice
+            a_wake_budget_counts_each_wake_once_and_keeps_signals_for_the_reset
+            a_monthly_money_budget_outlasts_the_day_and_is_looked_at_daily
+            a_call_is_reserved_at_its_ceiling_and_settled_at_its_cost
+            reflection_is_charged_and_held_to_the_budget
+            promise_5_a_budget_holds_under_parallel_calls
+            promise_5_an_agents_budgets_hold_across_entities_and_workers
+            promise_5_a_call_that_died_with_its_worker_stays_charged
+            no_model_is_called_while_the_store_is_unreachable
+            unmetered_usage_is_charged_at_the_commit
+        }
+        ledger {
+            every_kind_of_wake_is_a_signed_link_in_the_chain
+            later_decisions_and_a_wake_underway_leave_the_chain_whole
+            retention_keeps_the_chain_verifiable_and_never_forgets_a_once_key
+            retention_spares_what_is_open_and_comes_back_for_it
+            retention_catches_up_with_a_long_history
+            forgetting_takes_all_that_an_export_shows_and_leaves_other_chains_whole
+            forgetting_fences_a_running_wake_even_if_the_entity_starts_again
         }
         records {
             listings_page_from_the_newest
