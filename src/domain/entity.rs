@@ -55,8 +55,11 @@ pub struct Entity {
     pub(crate) summary: String,
     /// The actions that were decided or resolved, and that no successful wake has been told of.
     pub(crate) news: Vec<u64>,
-    /// The first action of the wakes that acted and then did not succeed, until one does.
+    /// The first action of the wakes that acted and then did not succeed, until their work is finished.
     pub(crate) unfinished_from: Option<u64>,
+    /// The last signal that those wakes were shown.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) unfinished_signal: Option<u64>,
     pub(crate) ledger: Ledger,
 }
 
@@ -121,6 +124,7 @@ impl Entity {
             summary: String::new(),
             news: Vec::new(),
             unfinished_from: None,
+            unfinished_signal: None,
             ledger: Ledger {
                 head: None,
                 oldest_wake: 1,

@@ -28,7 +28,7 @@ struct File {
     database: Database,
     sql: SqlitePool,
     scope: Scope,
-    _folder: tempfile::TempDir,
+    folder: tempfile::TempDir,
 }
 
 impl File {
@@ -45,7 +45,7 @@ impl File {
         for _ in 0..3 {
             beat(&scope).await;
         }
-        Self { database, sql: sql.unwrap(), scope, _folder: folder }
+        Self { database, sql: sql.unwrap(), scope, folder }
     }
 
     async fn run(&self, sql: &str) {
@@ -301,5 +301,9 @@ async fn export_and_forget_cover_every_table() {
     assert!(file.scope.forget("e").await.unwrap());
     for table in tables {
         assert_eq!(rows(table).await, 0, "forgetting left rows in {table}");
+    }
+    for entry in std::fs::read_dir(&file.folder).unwrap() {
+        let bytes = std::fs::read(entry.unwrap().path()).unwrap();
+        assert!(!String::from_utf8_lossy(&bytes).contains("Posted."));
     }
 }

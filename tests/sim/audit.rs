@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use wakeloop::action::{self, ActionRecord};
+use wakeloop::domain::Digest;
 use wakeloop::receipt::Trust;
 use wakeloop::signal::State;
 use wakeloop::wake::{Chooser, Lease};
@@ -117,9 +118,9 @@ impl Audit<'_> {
             let allowed = if kind == "refund" { approvals.copied().unwrap_or(0) } else { 1 };
             assert!(
                 keys.len() <= allowed,
-                "promise 4: {kind} {purpose} of {} went out {} times",
-                export.entity.id,
-                keys.len()
+                "promise 4: {kind} {purpose} went out {} times: {:#?}",
+                keys.len(),
+                trail(export, &keys)
             );
         }
         assert!(by_wake.values().all(|ran| *ran <= ACTIONS_PER_WAKE), "promise 5: {by_wake:?}");
@@ -212,4 +213,13 @@ impl Audit<'_> {
 
 fn wake(export: &Export, number: u64) -> &WakeRecord {
     &export.wakes[number as usize - 1]
+}
+
+/// The actions of the wakes that used these keys, a line each.
+fn trail(export: &Export, keys: &[Digest]) -> Vec<String> {
+    let wakes = export.actions.iter().filter(|action| keys.contains(&action.key)).map(|action| action.wake);
+    let (wakes, line) = (BTreeSet::from_iter(wakes), |it: &ActionRecord| {
+        format!("{} {} wake {}.{} {} {:?}", it.at, it.entity, it.wake, it.attempt, it.brief(), it.resolution)
+    });
+    export.actions.iter().filter(|action| wakes.contains(&action.wake)).map(line).collect()
 }

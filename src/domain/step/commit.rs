@@ -91,7 +91,9 @@ impl CommitIfHeld {
         let ran = !matches!(outcome, Outcome::Skipped { .. }) && underway.trigger != Trigger::Direct;
         let limits_money = dossier.entity.budgets(setting.policy).any(Budget::limits_money);
         let (mut whole, mut warnings) = (Spend::NONE, Vec::new());
-        let mut owed = if ran && !underway.counted { Spend::WAKE } else { Spend::NONE };
+        // Under a budget, a wake that was not admitted never reached its agent.
+        let budgeted = dossier.entity.budgets(setting.policy).next().is_some();
+        let mut owed = if ran && !budgeted && !underway.counted { Spend::WAKE } else { Spend::NONE };
         for (model, charged, usage) in bills.iter() {
             let spend = prices.spend(model, usage);
             (whole, owed) = (whole.plus(spend), if charged { owed } else { owed.plus(spend) });
@@ -222,11 +224,16 @@ fn remember(entity: &mut Entity, record: &WakeRecord, underway: &Underway, polic
         (Trigger::Preview, _) => return,
         (Trigger::Direct, _) => record.acted,
         (_, Outcome::Succeeded) => {
-            entity.unfinished_from = None;
+            // The signals of a failed wake may come back a few at a time.
+            if entity.inbox.waiting == 0 || underway.signals.last() >= entity.unfinished_signal.as_ref() {
+                (entity.unfinished_from, entity.unfinished_signal) = (None, None);
+            }
             true
         }
         (_, outcome) => {
             entity.unfinished_from = entity.unfinished_from.or(has_actions.then_some(underway.first_action));
+            entity.unfinished_signal =
+                entity.unfinished_signal.max(underway.signals.last().copied().filter(|_| has_actions));
             // An outage must not push the wakes that did something out of the report.
             has_actions || (entity.failures == 1 && matches!(outcome, Outcome::Failed { .. }))
         }

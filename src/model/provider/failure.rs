@@ -111,9 +111,7 @@ impl Failure {
         match self.class {
             Class::RateLimited(asked) => limited(self.retry_after.max(asked), message),
             // Only a rate limit can tell the scheduler when the outage ends.
-            Class::Unavailable | Class::Spent if self.retry_after > Some(QUICK) => {
-                limited(self.retry_after, message)
-            }
+            Class::Unavailable if self.retry_after > Some(QUICK) => limited(self.retry_after, message),
             Class::Unavailable => Error::Transient(message),
             Class::Spent => Error::Unfinished(message),
             Class::Account => Error::Account(message),

@@ -22,6 +22,11 @@ pub(super) trait Backend: Send + Sync + 'static {
 
     async fn begin(&self, access: Access) -> Result<Box<Conn>, Error>;
 
+    /// Clears what deleted rows leave behind, as far as a client can.
+    async fn erase(&self) -> Result<(), Error> {
+        Ok(())
+    }
+
     /// Whether a transaction that failed so was undone only to let another pass.
     fn gave_way(&self, _error: &Error) -> bool {
         false
@@ -43,8 +48,8 @@ pub(super) type Conn = dyn Connection;
 /// A transaction, which is undone if it is dropped.
 #[async_trait]
 pub(super) trait Connection: Send {
-    /// What goes after `FROM {rows} CROSS JOIN` to make this lookup, under the name `t`.
-    fn lookup(&self, lookup: Lookup) -> String;
+    /// A query for these columns of the `{rows}`, `r`, and of what each finds, `t`.
+    fn lookup(&self, columns: &str, lookup: Lookup) -> String;
 
     async fn fetch(&mut self, statement: Statement) -> Result<Vec<Box<dyn Row>>, Error>;
 
@@ -69,7 +74,7 @@ pub(super) struct Lookup {
     /// The column that `t` and `r` agree on, and what else a row must meet.
     pub(super) on: &'static str,
     pub(super) condition: &'static str,
-    /// The order, and how many rows to take for each.
+    /// The order, and how many rows to take for each. Only their `doc` can then be selected.
     pub(super) top: Option<(&'static str, u32)>,
     pub(super) lock: bool,
 }

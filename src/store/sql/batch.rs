@@ -206,11 +206,7 @@ impl<'a> Locked<'a> {
                 top: None,
                 lock,
             };
-            let sql = format!(
-                "SELECT t.serial, t.id, t.doc, r.at {{now}} FROM {{rows}} CROSS JOIN {}",
-                conn.lookup(lookup)
-            );
-            Statement::over(sql, rows)
+            Statement::over(conn.lookup("t.serial, t.id, t.doc, r.at {now}", lookup), rows)
         });
         let Some(statement) = Statement::join(parts, " UNION ALL ") else { return Ok(()) };
         for row in conn.fetch(statement).await? {

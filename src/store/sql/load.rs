@@ -144,10 +144,9 @@ pub(super) async fn records(
         queries.entry(query).or_default().push([("slot", slot), ("entity", entity), ("a", a), ("b", b)]);
     }
     let parts = queries.into_iter().map(|(Query { kind, lookup, with_detail }, rows)| {
-        let (kind, detail, found) = (kind as u8, if with_detail { "t.detail" } else { "NULL" }, conn.lookup(lookup));
-        // CROSS JOIN tells SQLite to start from the batch and not from the table.
-        let sql = format!("SELECT r.slot, CAST({kind} AS BIGINT), t.doc, CAST({detail} AS TEXT) FROM {{rows}} CROSS JOIN {found}");
-        Statement::over(sql, rows)
+        let detail = if with_detail { "t.detail" } else { "NULL" };
+        let columns = format!("r.slot, CAST({} AS BIGINT), t.doc, CAST({detail} AS TEXT)", kind as u8);
+        Statement::over(conn.lookup(&columns, lookup), rows)
     });
     let Some(statement) = Statement::join(parts, " UNION ALL ") else { return Ok(()) };
     for row in conn.fetch(statement).await? {

@@ -212,7 +212,8 @@ impl Store for Database {
         bounded(async {
             let mut conn = self.core.backend.begin(Access::Write).await?;
             let found = save::forget(&mut *conn, agent, entity).await?;
-            conn.commit().await.map(|()| found)
+            conn.commit().await?;
+            self.core.backend.erase().await.map(|()| found)
         })
         .await
     }

@@ -37,7 +37,7 @@ impl Sqlite {
             SqliteConnectOptions::new().filename(path).create_if_missing(true).busy_timeout(BUSY_TIMEOUT);
         // A checkpoint every 40 MB rather than every 4 writes each hot page fewer times.
         let writing = options.clone().pragma("cache_size", "-16000").pragma("wal_autocheckpoint", "10000");
-        let writer = pool(1, writing.pragma("fullfsync", "ON").pragma("secure_delete", "FAST"));
+        let writer = pool(1, writing.pragma("fullfsync", "ON").pragma("secure_delete", "ON"));
         enter_wal(&writer).await.map_err(|error| failed(error.to_string()))?;
         Ok(Self { writer, readers: pool(READERS, options), _anchor: None })
     }
@@ -77,6 +77,12 @@ impl Backend for Sqlite {
         };
         Ok(Box::new(session.map_err(Error::unavailable)?))
     }
+
+    /// The log still holds the old pages. A long read elsewhere can keep it from being emptied.
+    async fn erase(&self) -> Result<(), Error> {
+        let checkpoint = sqlx::query("PRAGMA wal_checkpoint(TRUNCATE)");
+        checkpoint.execute(&self.writer).await.map(drop).map_err(Error::unavailable)
+    }
 }
 
 fn pool(connections: u32, options: SqliteConnectOptions) -> SqlitePool {
@@ -114,12 +120,20 @@ impl Session {
 
 #[async_trait]
 impl Connection for Session {
-    fn lookup(&self, Lookup { table, index, on, condition, top, .. }: Lookup) -> String {
-        let rows =
+    fn lookup(&self, columns: &str, Lookup { table, index, on, condition, top, .. }: Lookup) -> String {
+        let found =
             format!("wakeloop_{table} AS t {{by {table}_{index}}} WHERE t.{on} = r.{on} AND {condition}");
-        let Some((order, limit)) = top else { return rows };
+        // CROSS JOIN tells SQLite to start from the batch and not from the table.
+        let Some((order, limit)) = top else {
+            return format!("SELECT {columns} FROM {{rows}} CROSS JOIN {found}");
+        };
+        // There is no lateral join, and a second search by rowid can be planned as a scan.
+        let docs = format!(
+            "SELECT json_group_array(doc) FROM (SELECT doc FROM {found} ORDER BY {order} LIMIT {limit})"
+        );
         format!(
-            "wakeloop_{table} AS t NOT INDEXED WHERE t.rowid IN (SELECT t.rowid FROM {rows} ORDER BY {order} LIMIT {limit})"
+            "SELECT {} FROM {{rows}} CROSS JOIN json_each(({docs})) AS t",
+            columns.replace("t.doc", "t.value")
         )
     }
 

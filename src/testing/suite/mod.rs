@@ -25,8 +25,9 @@ use crate::store::Store;
 
 /// Defines one test for each case of the [store suite](crate::testing::suite).
 ///
-/// The argument makes a new, empty store that runs on the clock that it is given. The crate needs `tokio`,
-/// with its `macros` and `rt-multi-thread` features.
+/// The argument is an async closure that makes a new, empty store on the clock that it is given. An attribute
+/// before it, such as `#[ignore]`, goes on every test. The crate needs `tokio`, with its `macros` and
+/// `rt-multi-thread` features.
 ///
 /// ```
 /// use wakeloop::store::Database;
@@ -35,14 +36,18 @@ use crate::store::Store;
 /// ```
 #[macro_export]
 macro_rules! store_suite {
-    ($open:expr) => {
-        $crate::store_suite!(@each [$crate::store_suite] @tests $open;);
+    ($(#[$attribute:meta])? async $($open:tt)*) => {
+        $crate::store_suite!(@each [$crate::store_suite] @tests [$($attribute)?] async $($open)*;);
     };
-    (@tests $open:expr; $($group:ident { $($case:ident)* })*) => {
-        $($(#[::tokio::test(flavor = "multi_thread", worker_threads = 2)]
+    (@tests $attribute:tt $open:expr; $($group:ident { $($case:ident)* })*) => {
+        $($($crate::store_suite!(@test $attribute $case $open);)*)*
+    };
+    (@test [$($attribute:meta)?] $case:ident $open:expr) => {
+        #[::tokio::test(flavor = "multi_thread", worker_threads = 2)]
+        $(#[$attribute])?
         async fn $case() {
             $crate::testing::suite::run(stringify!($case), $open).await;
-        })*)*
+        }
     };
     (@each [$($apply:tt)*] $($arguments:tt)*) => { $($apply)*! { $($arguments)*
         promises {

@@ -146,14 +146,15 @@ struct Session {
 
 #[async_trait]
 impl Connection for Session {
-    fn lookup(&self, Lookup { table, index, on, condition, top, lock }: Lookup) -> String {
+    fn lookup(&self, columns: &str, Lookup { table, index, on, condition, top, lock }: Lookup) -> String {
         // The other indexes are on this expression, which keeps the planner from walking a whole history by key.
         let column = if index == "by_key" { "" } else { " + 0" };
         // OFFSET keeps the subquery from being merged into a join.
         let top = top.map_or("OFFSET 0".into(), |(order, limit)| format!("ORDER BY {order} LIMIT {limit}"));
         let lock = if lock { "FOR UPDATE" } else { "" };
         format!(
-            "LATERAL (SELECT * FROM wakeloop_{table} AS t WHERE t.{on}{column} = r.{on} AND {condition} {top} {lock}) AS t"
+            "SELECT {columns} FROM {{rows}} CROSS JOIN LATERAL (SELECT * FROM wakeloop_{table} AS t
+             WHERE t.{on}{column} = r.{on} AND {condition} {top} {lock}) AS t"
         )
     }
 
