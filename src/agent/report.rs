@@ -56,11 +56,18 @@ impl Report {
             let those = older.iter().filter(|action| action.effect() == effect);
             Vec::from_iter(those.map(|action| action.brief_within(room).to_string()))
         };
-        let with_result = |action: &&ActionRecord| match action.effect() {
-            Effect::Done(result) => format!("{}, and gave {}", action.brief(), quote_json(result, 300)),
-            _ => action.brief().to_string(),
+        let with_result = |action: &&ActionRecord| {
+            let mut line = action.brief().to_string();
+            if let Effect::Done(result) = action.effect() {
+                _ = write!(line, ", and gave {}", quote_json(result, 300));
+            }
+            if let Some(yes) = &action.approval {
+                _ = write!(line, " (action {}, approved by {})", yes.request, quote(&yes.by, 100));
+            }
+            line
         };
-        let news = claim.news.iter().map(|action| action.brief_within(NEWS_ROOM).to_string());
+        let room = |action: &ActionRecord| if action.is_request() { NEWS_ROOM } else { 300 };
+        let news = claim.news.iter().map(|action| action.brief_within(room(action)).to_string());
         self.section("Decided since you last heard", news.collect(), 3 * NEWS_ROOM + ROOM_FOR_ACTIONS)?;
         self.section(
             "Approved: to run one, make the same call with exactly these arguments",

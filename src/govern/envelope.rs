@@ -1,5 +1,8 @@
+use std::future::poll_fn;
 use std::panic::AssertUnwindSafe;
+use std::pin::pin;
 use std::sync::{Arc, Mutex, PoisonError};
+use std::task::Poll;
 
 use futures_util::FutureExt as _;
 use serde::Serialize;
@@ -216,7 +219,7 @@ impl Envelope {
         F: Future<Output = Result<T, BoxError>>,
     {
         let clock = self.clock();
-        let out_of_time = clock.sleep_until(record.deadline);
+        let mut out_of_time = clock.sleep_until(record.deadline);
         // Others take the deadline to mean that the effect is over, so a worker that froze must not start it.
         if clock.now() >= record.deadline {
             return Err(Error::NotDone("its time ran out before it began".into()));
@@ -229,16 +232,27 @@ impl Envelope {
             )
         };
         let reason = |text: &str| cut(text, MAX_REASON).into_owned();
-        tokio::select! {
-            biased;
-            ended = AssertUnwindSafe(effect).catch_unwind() => match ended {
-                Ok(Ok(result)) => Ok(result),
-                Ok(Err(error)) if error.is::<NotDone>() => Err(Error::NotDone(reason(&error.to_string()))),
-                Ok(Err(error)) => Err(Error::Unknown(reason(&describe(&*error)))),
-                Err(panic) => Err(Error::Unknown(reason(&format!("it panicked: {}", message(&*panic))))),
-            },
-            () = out_of_time => Err(Error::Unknown(format!("it took longer than {}", human(record.deadline.past(record.at))))),
+        let mut effect = pin!(AssertUnwindSafe(effect).catch_unwind());
+        // Nor may it go on with it. The time of day is asked too, since timers stand still in a suspend.
+        let in_time = poll_fn(|context| {
+            let late = out_of_time.poll_unpin(context).is_ready() || clock.now() >= record.deadline;
+            if late { Poll::Ready(None) } else { effect.poll_unpin(context).map(Some) }
+        });
+        match in_time.await {
+            Some(Ok(Ok(result))) => Ok(result),
+            Some(Ok(Err(error))) if error.is::<NotDone>() => Err(Error::NotDone(reason(&error.to_string()))),
+            Some(Ok(Err(error))) => Err(Error::Unknown(reason(&describe(&*error)))),
+            Some(Err(panic)) => Err(Error::Unknown(reason(&format!("it panicked: {}", message(&*panic))))),
+            None => {
+                Err(Error::Unknown(format!("it took longer than {}", human(record.deadline.past(record.at)))))
+            }
         }
+    }
+
+    /// Brings the copy of the trail up to date with a record that was resolved during the wake.
+    pub(crate) fn revise(&self, record: &ActionRecord) {
+        let mut trail = self.shared.trail.lock().unwrap_or_else(PoisonError::into_inner);
+        trail.iter_mut().filter(|kept| kept.number == record.number).for_each(|kept| *kept = record.clone());
     }
 
     fn note(&self, record: ActionRecord) {

@@ -14,6 +14,9 @@ use crate::govern::{self, Envelope, shield};
 use crate::store::Scope;
 use crate::tool::{Context, Governed};
 
+/// How many of a wake's own findings its report is sure to have room for. A later wake is told the rest.
+const MAX_FINDINGS_TOLD: usize = 12;
+
 /// What a reconcile check found out about an action whose outcome was unknown.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Reconciled {
@@ -44,14 +47,15 @@ pub(super) struct Done {
 impl Chores {
     /// Does the chores, and brings the claim up to date with them.
     pub(super) async fn run(&self, scope: &Scope, claim: &mut Claim, envelope: &Envelope) -> Done {
-        let mut done = Done::default();
+        let (mut done, room) = (Done::default(), claim.news.len() + MAX_FINDINGS_TOLD);
         let checks = claim.actions.iter().map(|action| self.reconcile(action, scope, claim, envelope));
         for checked in join_all(checks.collect::<Vec<_>>()).await {
             match checked {
                 Ok(None) => {}
                 Ok(Some(resolved)) => {
+                    envelope.revise(&resolved);
                     claim.actions.retain(|action| action.number != resolved.number);
-                    claim.news.push(resolved);
+                    claim.news.extend((claim.news.len() < room).then_some(resolved));
                 }
                 Err(warning) => done.warnings.push(warning),
             }
@@ -62,10 +66,13 @@ impl Chores {
             let Some(tool) = self.tools.iter().find(|tool| tool.name() == request.kind) else { continue };
             match tool.carry_out(request, envelope).await {
                 Err(govern::Error::Denied(denial)) => {
-                    done.grants_left |= matches!(
-                        denial,
-                        Denial::WakeCap { .. } | Denial::GoalCap { .. } | Denial::Unrecorded
-                    );
+                    done.grants_left |= match denial {
+                        // A cap that this wake did not help to fill would stop the next one too.
+                        Denial::WakeCap { .. } | Denial::GoalCap { .. } | Denial::Cap { .. } => {
+                            envelope.actions().iter().any(ActionRecord::went_ahead)
+                        }
+                        _ => matches!(denial, Denial::Paused | Denial::Unrecorded),
+                    };
                     done.warnings
                         .push(format!("approved action {} could not run yet: {denial}", request.number));
                 }
@@ -75,7 +82,8 @@ impl Chores {
         if !carried_out.is_empty() {
             let known = claim.actions.iter().map(|action| action.number).max();
             claim.actions.retain(|action| !carried_out.contains(&action.number));
-            claim.actions.extend(envelope.actions().into_iter().filter(|action| Some(action.number) > known));
+            let new = |action: &ActionRecord| Some(action.number) > known && action.went_ahead();
+            claim.actions.extend(envelope.actions().into_iter().filter(new));
         }
         done
     }

@@ -49,17 +49,21 @@ pub struct Governed {
 
 impl Governed {
     /// Names the arguments that say what a call is about, such as `["issue"]`. Calls that agree on them
-    /// are the same action, however the rest is worded.
-    pub fn subject(self, arguments: impl IntoIterator<Item: Into<String>>) -> Self {
-        Self { subject: arguments.into_iter().map(Into::into).collect(), ..self }
+    /// are the same action, however the rest is worded. Every call fails if the tool has no such argument.
+    pub fn subject(mut self, arguments: impl IntoIterator<Item: Into<String>>) -> Self {
+        let subject = Vec::from_iter(arguments.into_iter().map(Into::into));
+        subject.iter().for_each(|name| self.require(name, "each argument that `subject` names"));
+        Self { subject, ..self }
     }
 
     /// Takes an argument out of the model's reach, and fills it from the entity's data at a JSON pointer
-    /// such as `"/email"`. A call fails if nothing is there.
+    /// such as `"/email"`. A call fails if nothing is there, or if the tool has no such argument.
     ///
     /// The value is audited. A tool that needs a secret reads it from [`Context::data`] instead.
     pub fn bind(mut self, argument: impl Into<String>, pointer: impl Into<String>) -> Self {
-        self.bindings.push((argument.into(), pointer.into()));
+        let argument = argument.into();
+        self.require(&argument, "the argument that `bind` names");
+        self.bindings.push((argument, pointer.into()));
         self
     }
 
@@ -96,6 +100,16 @@ impl Governed {
     }
 
     rule_setters!();
+
+    /// A misspelt name would leave the real argument unguarded. A schema that may take others can't tell.
+    fn require(&mut self, argument: &str, what: &'static str) {
+        let schema = self.tool.spec().parameters;
+        let open = ["additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf", "$ref"]
+            .iter()
+            .any(|keyword| schema.get(keyword).is_some_and(|it| *it != false));
+        let listed = schema.get("properties").is_none_or(|properties| properties.get(argument).is_some());
+        self.rules.mistake.keep(Invalid::unless(open || listed, what, "in the tool's schema"));
+    }
 
     pub(crate) fn name(&self) -> &str {
         &self.name

@@ -20,17 +20,19 @@ const EXACT: usize = 100;
 /// let no_mass_mailing = Cap::per("1h", 50).across_entities();
 /// let think_twice = Cap::per_wake(1).soft();
 /// ```
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Cap {
     pub(crate) limit: u32,
     pub(crate) span: Span,
     pub(crate) soft: bool,
     per_subject: bool,
     across_entities: bool,
+    #[serde(skip)]
     mistake: Mistake,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum Span {
     Wake,
     Goal,
@@ -56,7 +58,7 @@ impl Cap {
         cap
     }
 
-    /// Counts each subject on its own.
+    /// Counts each subject on its own. Actions that name no subject count as one subject's.
     pub fn per_subject(self) -> Self {
         Self { per_subject: true, ..self }
     }
@@ -85,8 +87,14 @@ impl Cap {
             Span::Goal => format!("goal {}", action.goal.as_deref().unwrap_or_default()),
             Span::Window(window) => format!("window {}", window.as_nanos()),
         };
-        let subject = if self.per_subject { fingerprint.bytes() } else { &[] };
-        let key = Digest::of(&[action.kind.as_bytes(), span.as_bytes(), subject]);
+        // With no subject the fingerprint changes with every word, and a count under it would cap nothing.
+        let subject = match (self.per_subject, &action.subject) {
+            (true, Some(_)) => fingerprint.bytes(),
+            (true, None) => b"none",
+            (false, _) => &[],
+        };
+        let reach = [u8::from(self.across_entities)];
+        let key = Digest::of(&[action.kind.as_bytes(), span.as_bytes(), subject, &reach]);
         Counter { key, span: self.span, shared: self.across_entities }
     }
 }

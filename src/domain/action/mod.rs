@@ -14,7 +14,7 @@ pub(crate) use cap::{Counter, Span};
 pub use denial::Denial;
 pub(crate) use record::Effect;
 pub use record::{ActionId, ActionRecord, Approval, Brief, Finding, Resolution, Status};
-pub(crate) use rules::{REPEAT_WINDOW, Rules, rule_setters};
+pub(crate) use rules::{FOR_EVER, REPEAT_WINDOW, Rules, rule_setters};
 
 use super::text::{check_json, check_name, cut, cut_json};
 use super::{Digest, Invalid};
@@ -103,6 +103,9 @@ impl Action {
 
     pub(crate) fn check(&self) -> Result<(), Invalid> {
         self.rules.check()?;
+        if self.person == Some(Person::Answer) && self.arguments.as_str() == Some("") {
+            return Err(Invalid::Empty { what: "the question" });
+        }
         check_name("the action's type", &self.kind)?;
         self.goal.iter().try_for_each(|goal| check_name("the action's goal", goal))?;
         self.subject
@@ -123,11 +126,16 @@ impl Action {
     }
 }
 
-/// The same action again, as for one that a person has approved. Its rules are the defaults.
+/// The same action again. A request for approval keeps its caps and other rules; any other has the defaults.
 impl From<&ActionRecord> for Action {
     fn from(record: &ActionRecord) -> Self {
         let ActionRecord { kind, arguments, bound, subject, goal, .. } = record.clone();
-        let person = (record.status == Status::Pending).then_some(Person::Approval);
-        Self { arguments, bound, subject, goal, person, ..Self::new(kind, ()) }
+        let person = match record.status {
+            Status::Pending => Some(Person::Approval),
+            Status::Asked => Some(Person::Answer),
+            _ => None,
+        };
+        let rules = record.rules.as_deref().cloned().unwrap_or_default();
+        Self { arguments, bound, subject, goal, person, rules, ..Self::new(kind, ()) }
     }
 }

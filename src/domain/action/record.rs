@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::Denial;
+use super::{Denial, Rules};
 use crate::domain::clock::{Moment, Timestamp};
 use crate::domain::text::{cut, quote, quote_json};
 use crate::domain::{Digest, Id, Invalid, Record};
@@ -55,6 +55,9 @@ pub struct ActionRecord {
     /// Until when it holds back repeats, if that is longer than usual. Retention spares it until then.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub holds_until: Option<Timestamp>,
+    /// For a request, the rules that it was made under, which still bind it after a yes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) rules: Option<Arc<Rules>>,
     /// The action with an unknown outcome that this one sends again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retries: Option<u64>,

@@ -1,5 +1,7 @@
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use super::Cap;
 use crate::domain::Invalid;
 use crate::domain::clock::IntoDuration;
@@ -7,9 +9,11 @@ use crate::domain::error::Mistake;
 
 /// Short enough that a daily routine passes.
 pub(crate) const REPEAT_WINDOW: Duration = Duration::from_hours(12);
+/// Longer than any two timestamps are apart, and still a number that every JSON reader takes exactly.
+pub(crate) const FOR_EVER: Duration = Duration::from_hours(20_000 * 366 * 24);
 
 /// How the envelope treats one type of action.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Rules {
     pub(crate) idempotent: bool,
     pub(crate) timeout: Duration,
@@ -18,6 +22,7 @@ pub(crate) struct Rules {
     pub(crate) repeat_is_hard: bool,
     pub(crate) caps: Vec<Cap>,
     pub(crate) request_lasts: Duration,
+    #[serde(skip)]
     pub(crate) mistake: Mistake,
 }
 
@@ -79,7 +84,7 @@ macro_rules! rule_setters {
 
         /// Denies the same action for ever after it was done, whatever reason is given.
         pub fn once(mut self) -> Self {
-            (self.rules.repeat_window, self.rules.repeat_is_hard) = (std::time::Duration::MAX, true);
+            (self.rules.repeat_window, self.rules.repeat_is_hard) = ($crate::domain::action::FOR_EVER, true);
             self
         }
 

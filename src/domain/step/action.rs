@@ -49,8 +49,7 @@ impl ClaimActionIfHeld {
     fn tally_needs(&self, shared: bool) -> Vec<Need> {
         let windows =
             self.counters.iter().filter(|it| it.shared == shared && matches!(it.span, Span::Window(_)));
-        let keys = windows
-            .flat_map(|it| [it.key, it.key.in_pretence(None), it.key.in_pretence(Some(self.lease.wake))]);
+        let keys = windows.flat_map(|it| [it.key, it.key.in_pretence(None)]);
         let mut needs = Vec::from_iter(keys.map(Need::Tally));
         needs.extend((!needs.is_empty()).then_some(Need::OldestTallies));
         needs
@@ -93,6 +92,7 @@ impl ClaimActionIfHeld {
             at: now,
             deadline: now.plus(if is_request { action.rules.request_lasts } else { action.rules.timeout }),
             holds_until: window.filter(|_| ruling.status == Status::Running).map(|window| now.plus(window)),
+            rules: (ruling.status == Status::Pending).then(|| action.rules.clone().into()),
             retries: None,
             status: ruling.status.clone(),
             resolution: None,
@@ -167,13 +167,16 @@ impl Rule for ClaimActionIfHeld {
             let in_windows = record.retries.is_none() && !record.is_request();
             for counter in &self.counters {
                 match counter.span {
-                    Span::Wake | Span::Goal => *underway.ran_by_cap.entry(counter.key).or_default() += 1,
-                    Span::Window(_) => counters.extend(in_windows.then_some(*counter)),
+                    // A preview's counts end with it.
+                    Span::Window(_) if record.status != Status::Previewed => {
+                        counters.extend(in_windows.then_some(*counter));
+                    }
+                    _ => *underway.ran_by_cap.entry(counter.key).or_default() += 1,
                 }
             }
         }
         for counter in &counters {
-            let key = pretence.map_or(counter.key, |preview| counter.key.in_pretence(preview));
+            let key = pretence.map_or(counter.key, |_| counter.key.in_pretence(None));
             count(
                 counted_in(counter, &mut dossier.tallies, &mut shared.tallies),
                 key,

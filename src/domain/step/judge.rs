@@ -44,7 +44,6 @@ pub(super) enum Leave<'a> {
 
 /// What the same action's past says about this one.
 enum Precedent<'a> {
-    None,
     Replay(u64),
     Leave(Leave<'a>),
     Objection(Denial),
@@ -57,18 +56,18 @@ impl<'a> Case<'a> {
         let holds = |record: &ActionRecord| {
             record.holds().is_some_and(|it| it == self.fingerprint || Some(it) == pretended)
         };
-        let earlier = dossier.actions.iter().rfind(|record| holds(record) && !record.has_lapsed(setting.now));
+        let holders = dossier.actions.iter().rev().filter(|it| holds(it) && !it.has_lapsed(setting.now));
+        let (earlier, precedent) = holders.filter_map(|it| Some((it, self.precedent(it)?))).next().unzip();
         let ruling = |status| Ruling { status, earlier, leave: None, overrode: Vec::new() };
         if let Some(invalid) = self.invalid {
             return ruling(Status::Denied(Denial::Invalid { problem: invalid.to_string() }));
         }
 
-        let (leave, mut objections) = match earlier.map_or(Precedent::None, |earlier| self.precedent(earlier))
-        {
-            Precedent::Replay(number) => return ruling(Status::Replayed(number)),
-            Precedent::Leave(leave) => (Some(leave), Vec::new()),
-            Precedent::Objection(denial) => (None, vec![denial]),
-            Precedent::None => (None, Vec::new()),
+        let (leave, mut objections) = match precedent {
+            Some(Precedent::Replay(number)) => return ruling(Status::Replayed(number)),
+            Some(Precedent::Leave(leave)) => (Some(leave), Vec::new()),
+            Some(Precedent::Objection(denial)) => (None, vec![denial]),
+            None => (None, Vec::new()),
         };
         objections.extend(self.limits(leave));
         if leave.is_none() {
@@ -91,15 +90,20 @@ impl<'a> Case<'a> {
         Ruling { leave, overrode: soft, ..ruling(status) }
     }
 
-    fn precedent(self, earlier: &'a ActionRecord) -> Precedent<'a> {
-        let (Action { rules, arguments, bound, person, .. }, now) = (self.action, self.setting.now);
+    fn precedent(self, earlier: &'a ActionRecord) -> Option<Precedent<'a>> {
+        let (Action { rules, arguments, bound, person, hold, .. }, now) = (self.action, self.setting.now);
         let (action, ago) = (earlier.number, now.past(earlier.at));
         let exactly =
             Digest::of_json(&earlier.arguments) == Digest::of_json(arguments) && earlier.bound == *bound;
         let decided_lately = earlier.resolution.as_ref().is_some_and(|it| now.past(it.at) < REPEAT_WINDOW);
-        Precedent::Objection(match earlier.effect() {
+        // A retry passes soft holds and inherits an approval, which is right only for the same arguments.
+        let may_retry = match earlier.approval {
+            Some(_) => exactly,
+            None => person.is_none() && (exactly || hold.is_none()),
+        };
+        let objection = match earlier.effect() {
             Effect::Done(_) | Effect::Pretended if earlier.wake == self.dossier.entity.wakes => {
-                return Precedent::Replay(action);
+                return Some(Precedent::Replay(action));
             }
             Effect::Done(_) | Effect::Pretended if ago < rules.repeat_window => Denial::Repeat {
                 earlier: earlier.brief().to_string(),
@@ -107,21 +111,20 @@ impl<'a> Case<'a> {
                 soft: !rules.repeat_is_hard,
             },
             Effect::Running => Denial::InFlight { action },
-            Effect::Unknown
-                if rules.idempotent && (person.is_none() || (earlier.approval.is_some() && exactly)) =>
-            {
-                return Precedent::Leave(Leave::Retry(earlier));
+            Effect::Unknown if rules.idempotent && may_retry => {
+                return Some(Precedent::Leave(Leave::Retry(earlier)));
             }
             Effect::Unknown => Denial::Unresolved { action, wake: earlier.wake },
             Effect::Waiting => Denial::AlreadyAsked { action },
-            Effect::Granted if exactly => return Precedent::Leave(Leave::Grant(earlier)),
+            Effect::Granted if exactly => return Some(Precedent::Leave(Leave::Grant(earlier))),
             Effect::Granted => Denial::NotAsApproved { action },
             Effect::Rejected if decided_lately => Denial::Rejected { action },
-            Effect::Answered(_) if decided_lately => return Precedent::Replay(action),
+            Effect::Answered(_) if decided_lately => return Some(Precedent::Replay(action)),
             Effect::None | Effect::Done(_) | Effect::Pretended | Effect::Rejected | Effect::Answered(_) => {
-                return Precedent::None;
+                return None;
             }
-        })
+        };
+        Some(Precedent::Objection(objection))
     }
 
     /// The pause, and every cap that is full.
@@ -151,16 +154,20 @@ impl<'a> Case<'a> {
             .chain(full.map(|cap| Denial::Cap { cap: cap.to_string(), soft: cap.soft }))
     }
 
-    /// A dry run counts live actions and its own. A live action counts only live ones.
+    /// A dry run or a preview counts live actions and its own. A live action counts only live ones.
     fn count(self, cap: &Cap) -> u32 {
         let counter = cap.counter(self.action, self.fingerprint);
-        let Span::Window(_) = counter.span else {
-            return self.underway.ran_by_cap.get(&counter.key).copied().unwrap_or(0);
-        };
+        let in_this_wake = self.underway.ran_by_cap.get(&counter.key).copied().unwrap_or(0);
         let tallies = counted_in(&counter, &self.dossier.tallies, &self.shared.tallies);
-        let keys =
-            self.pretence.map(|preview| counter.key.in_pretence(preview)).into_iter().chain([counter.key]);
-        keys.filter_map(|key| tallies.get(&key)).map(|tally| tally.count(self.setting.now)).sum()
+        let in_window = |key| tallies.get(&key).map_or(0, |tally| tally.count(self.setting.now));
+        match (counter.span, self.pretence) {
+            (Span::Wake | Span::Goal, _) => in_this_wake,
+            (Span::Window(_), None) => in_window(counter.key),
+            (Span::Window(_), Some(None)) => {
+                in_window(counter.key) + in_window(counter.key.in_pretence(None))
+            }
+            (Span::Window(_), Some(Some(_))) => in_window(counter.key) + in_this_wake,
+        }
     }
 
     /// An action of the same type whose author never learned, or has forgotten, that it was taken.
@@ -184,8 +191,9 @@ impl<'a> Case<'a> {
             it.kind == action.kind && it.fingerprint != self.fingerprint && !told_apart && lately(it)
         };
         let earlier = actions.iter().filter(alike).rfind(|it| match it.effect() {
-            Effect::Unknown => action.by_model || forgotten(it),
-            Effect::Done(_) | Effect::Waiting => forgotten(it) && !retraced(it),
+            // A model that is refused the same words is apt to try others.
+            Effect::Unknown if action.by_model => true,
+            Effect::Unknown | Effect::Done(_) | Effect::Waiting => forgotten(it) && !retraced(it),
             _ => false,
         });
         earlier.map(|earlier| Denial::Reworded { earlier: earlier.brief().to_string() })
