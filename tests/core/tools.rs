@@ -2,7 +2,7 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 use wakeloop::action::Status;
-use wakeloop::tool::{Context, from_fn};
+use wakeloop::tool::{Context, ask_a_person, from_fn};
 use wakeloop::{Limits, Profile, Tool, Wake, governed};
 
 use crate::world;
@@ -125,4 +125,93 @@ async fn a_huge_result_is_cut_for_the_model_and_for_the_store() {
         panic!("it was done")
     };
     assert!(stored.as_str().is_some_and(|text| text.len() <= 1 << 20 && text.ends_with("more bytes]")));
+}
+
+#[tokio::test]
+async fn a_bound_argument_is_out_of_the_models_reach_and_sight() {
+    let ((tool, sent), process) = (post(), world().await.process(|b| b).await);
+    let tool = governed(tool).bind("text", "/greeting").subject(["text"]);
+    let schema = tool.spec().parameters;
+    assert!(schema["properties"].get("text").is_none() && schema["required"] == json!([]), "{schema}");
+
+    process.start(Profile::new("e").data(json!({"greeting": "Private."}))).await.unwrap();
+    let turn = process.next_turn().await;
+    turn.call(&tool, json!({"text": "Mine."})).await.unwrap();
+    assert!(turn.call(&tool, json!([1, "Mine."])).await.unwrap_err().contains("must be an object"));
+    process.succeed(turn).await;
+    let turn = process.next_turn().await;
+    let held = turn.call(&tool, json!({})).await.unwrap_err();
+    assert!(held.contains("this was done") && !format!("{held}{}", turn.report()).contains("Private"));
+
+    let unbound = turn.call(&tool.bind("issue", "/issue"), json!({"issue": 1})).await.unwrap_err();
+    assert!(unbound.contains(r#""issue" is bound to "/issue""#), "{unbound}");
+    assert_eq!(Vec::from_iter(sent.lock().unwrap().iter().map(|it| it["text"].clone())), ["Private."]);
+    assert_eq!(process.actions("e", 10).await.unwrap().pop().unwrap().bound["text"], "Private.");
+}
+
+#[tokio::test]
+async fn a_misspelt_subject_or_binding_lets_nothing_run() {
+    let ((tool, sent), process) = (post(), world().await.process(|b| b).await);
+    process.start(Profile::new("e").data(json!({"issue": 1}))).await.unwrap();
+    let (tool, turn) = (governed(tool), process.next_turn().await);
+    for (tool, words) in
+        [(tool.clone().subject(["isue"]), "`subject`"), (tool.bind("isue", "/issue"), "`bind`")]
+    {
+        let error = turn.call(&tool, json!({"issue": 2, "text": "Hi."})).await.unwrap_err();
+        assert!(error.contains(words) && error.contains("in the tool's schema"), "{error}");
+    }
+    assert!(sent.lock().unwrap().is_empty());
+}
+
+#[tokio::test]
+async fn a_precondition_that_fails_panics_or_hangs_leaves_the_action_not_done() {
+    let ((tool, sent), world) = (post(), world().await);
+    let process = world.started(|b| b.limits(Limits::default().lease("1h"))).await;
+    let tool = governed(tool).precondition(move |call, _| {
+        let clock = world.clock.clone();
+        async move {
+            match call["text"].as_str().unwrap() {
+                "fail" => Err("the issue is closed".into()),
+                "panic" => panic!("oops"),
+                "hang" => {
+                    clock.advance("30s");
+                    std::future::pending().await
+                }
+                _ => Ok(()),
+            }
+        }
+    });
+    let turn = process.next_turn().await;
+    for (text, words) in [("fail", "the issue is closed"), ("panic", "oops"), ("hang", "longer than 30s")] {
+        let error = turn.call(&tool, json!({"text": text})).await.unwrap_err();
+        assert!(error.contains(words) && error.contains("Nothing happened"), "{error}");
+    }
+    tool.call(json!({"text": "fail"}), &Context::ungoverned()).await.unwrap_err();
+    assert!(sent.lock().unwrap().is_empty());
+    assert_eq!(turn.call(&tool, json!({"text": "Hi."})).await, Ok("posted".into()));
+}
+
+#[tokio::test]
+async fn a_rule_of_the_users_holds_a_call_until_the_model_gives_a_reason() {
+    let ((tool, sent), process) = (post(), world().await.started(|b| b).await);
+    let tool = governed(tool).hold_if(|call, _| (call["text"] == "@all").then(|| "it wakes everyone".into()));
+    let turn = process.next_turn().await;
+    for reason in [Value::Null, json!(""), json!(true)] {
+        let held = turn.call(&tool, json!({"text": "@all", "override_reason": reason})).await.unwrap_err();
+        assert!(held.contains("it wakes everyone") && held.contains("`override_reason`"), "{held}");
+    }
+    turn.call(&tool, json!({"text": "@all", "override_reason": "an outage"})).await.unwrap();
+    turn.call(&tool, json!({"text": "Hi."})).await.unwrap();
+    assert_eq!(sent.lock().unwrap().len(), 2);
+}
+
+#[tokio::test]
+async fn outside_a_wake_whatever_needs_a_person_is_denied() {
+    let ((tool, sent), context) = (post(), Context::ungoverned());
+    let call = governed(tool).needs_approval().call(json!({"text": "Hi."}), &context).await;
+    let question = ask_a_person().call(json!({"question": "Why?"}), &context).await;
+    for result in [call, question] {
+        assert!(result.unwrap_err().to_string().contains("only a wake can ask"));
+    }
+    assert!(sent.lock().unwrap().is_empty());
 }
