@@ -124,12 +124,13 @@ pub(super) async fn every_finding_of_a_check_reaches_a_report(world: World) {
         world.started(|b| b.limits(limits).reconcile("post", async |_, _| Ok(Reconciled::NotDone))).await;
     let turn = process.next_turn().await;
     for n in 0..20 {
-        turn.act_and_be_cut_off(post(format!("{n} {}", "long ".repeat(2_000)))).await;
+        turn.act_and_be_cut_off(post(format!("{n} {}", "long ".repeat(400)))).await;
     }
     process.succeed(turn).await;
+    world.clock.advance(process.wait().await);
     let mut told = 0;
     for _ in 0..2 {
-        let turn = process.next_turn().await;
+        let turn = process.turn().await;
         told += turn.report().matches("not done, says").count();
         process.succeed(turn).await;
     }
