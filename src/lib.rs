@@ -44,6 +44,8 @@ mod manual {
     struct Loop;
     #[doc = include_str!("../docs/actions.md")]
     struct Actions;
+    #[doc = include_str!("../docs/approvals.md")]
+    struct Approvals;
     #[doc = include_str!("../docs/models.md")]
     struct Models;
 }

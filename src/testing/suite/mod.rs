@@ -5,10 +5,17 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "these are tests")]
 
 mod actions;
+mod approvals;
+mod caps;
 mod goals;
+mod open;
+mod outbox;
+mod pause;
+mod pretence;
 mod promises;
 mod puppet;
 mod records;
+mod repeats;
 mod schedule;
 mod signals;
 mod world;
@@ -97,6 +104,58 @@ macro_rules! store_suite {
             the_same_action_in_parallel_runs_once
             awkward_targets_work_and_are_audited
             the_envelope_works_alone_and_leaves_the_loop_as_it_was
+        }
+        repeats {
+            the_same_news_is_held_back_for_twelve_hours
+            a_reason_passes_a_repeat_hold_and_is_audited
+            a_repeat_is_judged_by_its_subject_and_not_by_its_words
+            once_and_once_per_yield_to_no_reason
+            an_old_rejection_does_not_hide_a_longer_hold
+            a_reworded_action_after_a_crash_needs_a_reason
+            after_a_crash_retraced_steps_and_distinct_subjects_are_not_held
+            a_model_cannot_reword_an_unknown_action_or_that_of_a_failed_wake
+        }
+        caps {
+            a_cap_per_wake_counts_one_type_over_all_attempts
+            each_goal_has_caps_of_its_own
+            a_window_rolls_and_outlasts_a_restart
+            a_cap_per_subject_counts_each_on_its_own
+            a_cap_across_entities_holds_on_two_workers_and_after_a_crash
+            what_was_not_done_is_given_back_to_a_window_but_not_to_the_wake
+            a_reason_passes_soft_caps_and_holds_up_to_the_hard_cap
+            a_cap_that_makes_no_sense_lets_nothing_run
+            a_wake_records_a_thousand_refusals_and_no_more
+        }
+        pretence {
+            a_dry_run_is_recorded_and_counted_and_blocks_nothing_live
+            a_dry_run_leaves_an_approval_for_a_live_wake
+            a_preview_changes_nothing_live
+            one_preview_does_not_count_against_another
+        }
+        approvals {
+            only_the_approved_call_runs_and_only_once
+            a_request_that_nobody_answers_holds_up_nothing_and_expires
+            a_rejection_holds_for_twelve_hours
+            stopping_cancels_requests_and_unused_approvals
+            an_agent_whose_tools_are_out_of_reach_gets_a_single_use_grant
+            a_grant_keeps_the_caps_of_its_request_and_expires_unused
+            approvals_past_a_cap_per_wake_get_further_wakes_at_once
+            a_precondition_is_checked_after_the_yes_on_the_approved_arguments
+            a_retry_inherits_an_approval_only_for_the_same_arguments
+            an_entity_has_a_hundred_requests_at_most_and_listings_page
+            a_decision_needs_the_right_id_the_right_kind_and_a_name
+        }
+        open {
+            a_question_is_answered_in_a_later_wake
+            a_person_resolves_unknown_actions_from_the_listing
+            a_reconcile_check_waits_out_the_timeout_and_settles_what_it_can
+            every_finding_of_a_check_reaches_a_report
+            an_effect_that_froze_past_its_timeout_goes_no_further
+        }
+        pause {
+            pausing_an_entity_stops_its_running_wake_acting_and_skips_the_next
+            pausing_everything_outlasts_a_restart_and_ends_within_min
+            a_pause_holds_approved_actions_until_it_ends
         }
         records {
             listings_page_from_the_newest
