@@ -17,7 +17,7 @@ use crate::domain::action::ActionRecord;
 use crate::domain::goal::Change;
 use crate::domain::text::{cut, quote};
 use crate::domain::wake::{Cause, Claim, Conclusion, Detail, Outcome, Trigger, WakeRecord};
-use crate::domain::{BoxError, Error};
+use crate::domain::{BoxError, Error, Invalid};
 use crate::govern::{Envelope, Failure, shield};
 use crate::reflect::{ByRules, Reflect, Reflection};
 use crate::store::Scope;
@@ -90,6 +90,11 @@ impl Heartbeat {
             .checks
             .push((kind.into(), Arc::new(move |action, context| Box::pin(check(action, context)))));
         self
+    }
+
+    /// A mistake in a tool's settings, which would otherwise show only at its first call.
+    pub(crate) fn check(&self) -> Result<(), Invalid> {
+        self.chores.tools.iter().try_for_each(Governed::check)
     }
 
     pub(crate) fn model_name(&self) -> Option<&str> {

@@ -207,6 +207,7 @@ impl Builder {
     /// Checks the settings and opens the store. No wake runs until `start`, `wake` or `resume`.
     pub async fn build(mut self) -> Result<Handle, Error> {
         Scope::check(&self.name, &self.policy)?;
+        self.heartbeat.check()?;
         Invalid::unless(self.concurrency != Some(0), "concurrency", "at least 1")?;
         if let Some(model) = self.heartbeat.model_name().filter(|_| self.policy.limits_money()) {
             self.policy.prices.require(model)?;

@@ -111,6 +111,10 @@ impl Governed {
         self.rules.mistake.keep(Invalid::unless(open || listed, what, "in the tool's schema"));
     }
 
+    pub(crate) fn check(&self) -> Result<(), Invalid> {
+        self.rules.check()
+    }
+
     pub(crate) fn name(&self) -> &str {
         &self.name
     }

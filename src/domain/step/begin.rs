@@ -122,7 +122,7 @@ impl Begin {
 fn news<'a>(untold: impl Iterator<Item = &'a ActionRecord>) -> Vec<ActionRecord> {
     let mut used = 0;
     let fits = |record: &&ActionRecord| {
-        used += record.brief_within(NEWS_ROOM).to_string().len() + 8;
+        used += record.brief_within(if record.is_request() { NEWS_ROOM } else { 300 }).to_string().len() + 8;
         used <= 3 * NEWS_ROOM
     };
     untold.take_while(fits).cloned().collect()

@@ -130,6 +130,7 @@ fn ask_again(
     };
     let undone = match (decisions_left || conclusion.grants_left, entity.inbox.waiting > 0 && more_to_show) {
         (true, _) => Some(Trigger::Decision),
+        _ if underway.trigger == Trigger::Call && is_postponed(conclusion) => Some(Trigger::Call),
         (_, true) => Some(Trigger::Signal),
         _ => None,
     };

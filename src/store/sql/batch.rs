@@ -230,7 +230,7 @@ async fn claim(conn: &mut Conn, Sweep { caller, due_by, limit }: &Sweep) -> Resu
         match Slot::of(agent, &*row) {
             slot if row.text(1) == Some(&Id::shared()) => shared = slot.dossier,
             // The statement may have shown that our clock was ahead of the database's.
-            slot if slot.due_at > Some(clock.now()) => {}
+            slot if slot.due_at.is_some_and(|at| at.as_microsecond() > clock.now().as_microsecond()) => {}
             slot => slots.push(slot),
         }
     }

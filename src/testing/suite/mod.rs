@@ -146,6 +146,7 @@ macro_rules! store_suite {
             a_reworded_action_after_a_crash_needs_a_reason
             after_a_crash_retraced_steps_and_distinct_subjects_are_not_held
             a_model_cannot_reword_an_unknown_action_or_that_of_a_failed_wake
+            the_signals_of_a_failed_wake_bring_no_reworded_action_as_they_come_back
         }
         caps {
             a_cap_per_wake_counts_one_type_over_all_attempts
@@ -188,6 +189,7 @@ macro_rules! store_suite {
             pausing_an_entity_stops_its_running_wake_acting_and_skips_the_next
             pausing_everything_outlasts_a_restart_and_ends_within_min
             a_pause_holds_approved_actions_until_it_ends
+            a_call_during_a_pause_gets_its_wake_afterwards
         }
         records {
             listings_page_from_the_newest

@@ -3,7 +3,7 @@
 use super::outbox::{Outbox, denial, post, request, runs};
 use super::{Process, World, mins};
 use crate::action::Denial;
-use crate::{Action, Outcome, Policy, Signal, governed};
+use crate::{Action, Outcome, Policy, Signal, Trigger, governed};
 
 async fn assert_skipped(process: &Process, wake: u64) {
     assert_eq!(
@@ -74,4 +74,13 @@ pub(super) async fn a_pause_holds_approved_actions_until_it_ends(world: World) {
     desk.unpause("e").await.unwrap();
     process.turn().await;
     assert_eq!(outbox.sent(), [1, 2]);
+}
+
+pub(super) async fn a_call_during_a_pause_gets_its_wake_afterwards(world: World) {
+    let process = world.started(|b| b).await;
+    process.pause("e").await.unwrap();
+    process.wake("e").await.unwrap();
+    assert_skipped(&process, 1).await;
+    process.unpause("e").await.unwrap();
+    assert_eq!(process.turn().await.trigger(), Trigger::Call);
 }

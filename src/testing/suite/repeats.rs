@@ -5,7 +5,7 @@ use serde_json::json;
 use super::World;
 use super::outbox::{Outbox, assert_told, denial, post, request, runs};
 use crate::action::Denial;
-use crate::{Action, governed};
+use crate::{Action, Signal, governed};
 
 pub(super) async fn the_same_news_is_held_back_for_twelve_hours(world: World) {
     let process = world.started(|b| b).await;
@@ -145,4 +145,26 @@ pub(super) async fn a_model_cannot_reword_an_unknown_action_or_that_of_a_failed_
     turn.call(&tool, json!({"text": "Full.", "override_reason": "please"})).await.unwrap_err();
     assert!(turn.call(&tool, json!({"text": "No space."})).await.unwrap_err().contains("in other words"));
     assert_eq!(outbox.sent(), [json!({"text": "Red."}), json!({"text": "Green."})]);
+}
+
+pub(super) async fn the_signals_of_a_failed_wake_bring_no_reworded_action_as_they_come_back(world: World) {
+    let (process, outbox) = (world.started(|b| b).await, Outbox::default());
+    let (tool, turn) = (governed(outbox.clone()), process.next_turn().await);
+    for id in 0..2 {
+        process.wake_with("e", Signal::new("ci", id)).await.unwrap();
+    }
+    process.succeed(turn).await;
+    let turn = process.turn().await;
+    turn.call(&tool, json!({"text": "Both are red."})).await.unwrap();
+    process.finish(turn, |turn| turn.fail("the model is down")).await;
+
+    world.clock.advance("30s");
+    for id in 0..2 {
+        let turn = process.turn().await;
+        assert_eq!(turn.payloads(), [id]);
+        assert!(turn.call(&tool, json!({"text": id})).await.unwrap_err().contains("in other words"));
+        process.succeed(turn).await;
+    }
+    process.next_turn().await.call(&tool, json!({"text": "Green."})).await.unwrap();
+    assert_eq!(outbox.sent().len(), 2);
 }
