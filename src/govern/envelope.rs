@@ -131,13 +131,22 @@ impl Envelope {
     {
         let Shared { scope, lease, .. } = &*self.shared;
         action.goal = action.goal.or_else(|| self.goal.as_deref().map(Into::into));
+        let half = action.rules.timeout / 2;
+        let half_gone = self.clock().sleep(half);
         let claimed = scope.apply(&lease.entity, ClaimActionIfHeld::new(lease.clone(), action)).await;
         let claimed = claimed.map_err(|error| self.unrecorded(error))?;
         let Claimed { record, earlier, counters } = claimed.ok_or(Error::Denied(Denial::Flooding))?;
         let result = match (&record.status, earlier.as_ref().map(|earlier| (earlier.effect(), earlier))) {
             (Status::Running, _) => {
-                let span = tracing::info_span!("action", kind = record.kind, number = record.number);
-                return self.run(record, counters, effect).instrument(span).await;
+                // Others take the deadline to mean that the effect is over, so a worker that froze must not start
+                // it late. A timer misses a suspend, and the time of day can be set back, so both are asked.
+                let result = if half_gone.now_or_never().is_some() || scope.now().past(record.at) >= half {
+                    Err(Error::NotDone("half its time ran out before it began".into()))
+                } else {
+                    let span = tracing::info_span!("action", kind = record.kind, number = record.number);
+                    self.have_effect(&record, effect).instrument(span).await
+                };
+                return self.record_outcome(record, counters, result).await;
             }
             (Status::Pending | Status::Asked, _) => Err(Error::Pending(record.id())),
             (Status::Denied(Denial::AlreadyAsked { .. }), Some((_, request))) => {
@@ -172,18 +181,13 @@ impl Envelope {
         })
     }
 
-    async fn run<T, F>(
+    async fn record_outcome(
         &self,
         record: ActionRecord,
         counters: Vec<Counter>,
-        effect: impl FnOnce(Permit) -> F,
-    ) -> Result<Value, Error>
-    where
-        T: Serialize,
-        F: Future<Output = Result<T, BoxError>>,
-    {
+        result: Result<Value, Error>,
+    ) -> Result<Value, Error> {
         let Shared { scope, lease, .. } = &*self.shared;
-        let result = self.have_effect(&record, effect).await;
         let status = match &result {
             Ok(result) => Status::Done(cut_json(result, MAX_ARGUMENTS).into()),
             Err(Error::NotDone(why)) => Status::NotDone(why.clone()),
@@ -220,10 +224,6 @@ impl Envelope {
     {
         let clock = self.clock();
         let mut out_of_time = clock.sleep_until(record.deadline);
-        // Others take the deadline to mean that the effect is over, so a worker that froze must not start it late.
-        if clock.now().past(record.at) >= record.deadline.past(record.at) / 2 {
-            return Err(Error::NotDone("half its time ran out before it began".into()));
-        }
         let effect = async {
             let result = effect(Permit { key: record.key }).await?;
             // It happened, even if its result can't be written down.
@@ -233,7 +233,7 @@ impl Envelope {
         };
         let reason = |text: &str| cut(text, MAX_REASON).into_owned();
         let mut effect = pin!(AssertUnwindSafe(effect).catch_unwind());
-        // Nor may it go on with it. The time of day is asked too, since timers stand still in a suspend.
+        // A worker that thaws past the deadline must not go on with it.
         let in_time = poll_fn(|context| {
             let late = out_of_time.poll_unpin(context).is_ready() || clock.now() >= record.deadline;
             if late { Poll::Ready(None) } else { effect.poll_unpin(context).map(Some) }

@@ -162,7 +162,10 @@ impl Audit<'_> {
             }
             let delivered = deliveries.iter().any(|delivery| delivery.wake == record.number);
             let tried = export.actions.iter().any(|action| action.wake == record.number);
-            assert!(if record.acted { tried } else { !delivered }, "promise 6: {record:?}");
+            assert!(
+                if record.acted { tried } else { !delivered },
+                "promise 6: `acted` is wrong in {record:#?}"
+            );
         }
     }
 
