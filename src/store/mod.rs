@@ -7,6 +7,8 @@ mod hints;
 mod history;
 mod lease;
 mod ledger;
+#[cfg(feature = "redis")]
+mod redis;
 mod scope;
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 mod sql;
@@ -19,6 +21,8 @@ use futures_util::stream::BoxStream;
 pub(crate) use hints::POLL;
 pub use hints::{Hints, Queue};
 pub use history::Latest;
+#[cfg(feature = "redis")]
+pub use redis::Redis;
 pub use scope::Scope;
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 pub use sql::Database;
