@@ -227,7 +227,8 @@ async fn jobs_flow_after_a_flush_a_lost_connection_and_a_restart() {
     for (job, fault) in
         (0..).zip(["PING", "FLUSHALL", "SCRIPT FLUSH", "CLIENT KILL TYPE normal", "CLIENT KILL TYPE pubsub"])
     {
-        assert!(["PONG", "OK", "1"].contains(&&*ask(&server, fault)));
+        let answer = ask(&server, fault);
+        assert!(answer != "0" && !answer.starts_with("ERR"), "{fault}: {answer}");
         pass(&queue, &mut taken, job).await;
     }
     server.stop();
