@@ -3,6 +3,7 @@
 #![cfg(all(unix, feature = "postgres"))]
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
+mod redis;
 mod servers;
 
 use std::sync::LazyLock;
