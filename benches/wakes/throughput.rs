@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use wakeloop::Handle;
-use wakeloop::store::Database;
+use wakeloop::store::{Database, Redis};
 
 use crate::probe;
 use crate::standard::{self, Post};
@@ -39,7 +39,7 @@ pub(crate) async fn rate(store: Database) -> (f64, u64) {
 pub(crate) async fn on_postgres(url: &str, redis: Option<&str>) -> f64 {
     let mut store = Database::postgres(url).await.unwrap();
     if let Some(redis) = redis {
-        let _ = (redis, &mut store); // REDIS
+        store = store.with_queue(Redis::connect(redis).await.unwrap());
     }
     let before = probe::writing_transactions(url).await;
     let (rate, wakes) = rate(store).await;

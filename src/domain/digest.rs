@@ -6,7 +6,7 @@ use sha2::{Digest as _, Sha256};
 
 /// A SHA-256 hash, written as 64 hex digits.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Digest(#[serde(with = "hex")] [u8; 32]);
+pub struct Digest(#[serde(with = "const_hex::serde::no_prefix")] [u8; 32]);
 
 impl Digest {
     /// Each part is hashed with its length, so `["a", "bc"]` and `["ab", "c"]` differ.
@@ -51,7 +51,7 @@ impl Digest {
 
 impl fmt::Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&hex::encode(self.0))
+        f.pad(&const_hex::encode(self.0))
     }
 }
 
@@ -85,7 +85,9 @@ fn write_canonical(out: &mut String, value: &Value) -> fmt::Result {
             fields.sort_by(|a, b| a.0.encode_utf16().cmp(b.0.encode_utf16()));
             out.push('{');
             for (at, (key, item)) in fields.into_iter().enumerate() {
-                write!(out, "{}{}:", if at == 0 { "" } else { "," }, Value::from(key.as_str()))?;
+                out.push_str(if at == 0 { "" } else { "," });
+                write_text(out, key)?;
+                out.push(':');
                 write_canonical(out, item)?;
             }
             out.write_char('}')
@@ -93,8 +95,17 @@ fn write_canonical(out: &mut String, value: &Value) -> fmt::Result {
         Value::Number(number) if number.is_f64() => {
             out.write_str(ryu_js::Buffer::new().format(number.as_f64().unwrap_or_default()))
         }
+        Value::String(text) => write_text(out, text),
         scalar => write!(out, "{scalar}"),
     }
+}
+
+fn write_text(out: &mut String, text: &str) -> fmt::Result {
+    if text.bytes().any(|byte| matches!(byte, b'"' | b'\\' | ..0x20)) {
+        return write!(out, "{}", Value::from(text));
+    }
+    out.extend(["\"", text, "\""]);
+    Ok(())
 }
 
 #[cfg(test)]

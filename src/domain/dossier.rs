@@ -1,6 +1,7 @@
 //! One entity's records, as a store hands them to a step.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use super::Digest;
 use super::action::{ActionRecord, Tally};
@@ -116,7 +117,8 @@ pub trait Record: Clone + std::fmt::Debug {
 /// Records of one kind, which remember whether a step changed them.
 #[derive(Clone, Debug)]
 pub struct Table<R: Record> {
-    rows: BTreeMap<R::Key, R>,
+    /// A node has room for eleven, and most tables hold one or two records of several hundred bytes.
+    rows: BTreeMap<R::Key, Arc<R>>,
     changed: BTreeSet<R::Key>,
     removed: BTreeSet<R::Key>,
 }
@@ -130,12 +132,12 @@ impl<R: Record> Default for Table<R> {
 impl<R: Record> Table<R> {
     /// Adds a record as it is stored.
     pub fn load(&mut self, record: R) {
-        self.rows.insert(record.key(), record);
+        self.rows.insert(record.key(), record.into());
     }
 
     /// Takes out the records that steps added or changed, for the store to save.
     pub fn take_changed(&mut self) -> impl Iterator<Item = R> {
-        std::mem::take(&mut self.changed).into_iter().filter_map(|key| self.rows.remove(&key))
+        std::mem::take(&mut self.changed).into_iter().filter_map(|key| self.rows.remove(&key)).map(Arc::unwrap_or_clone)
     }
 
     /// Takes out the keys of the records that steps removed, for the store to delete.
@@ -145,23 +147,27 @@ impl<R: Record> Table<R> {
 
     /// The records, in the order of their keys.
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = &R> {
-        self.rows.values()
+        self.rows.values().map(Arc::as_ref)
     }
 
     pub(crate) fn get(&self, key: &R::Key) -> Option<&R> {
-        self.rows.get(key)
+        self.rows.get(key).map(Arc::as_ref)
+    }
+
+    pub(crate) fn share(&self, key: &R::Key) -> Option<Arc<R>> {
+        self.rows.get(key).cloned()
     }
 
     pub(crate) fn edit(&mut self, key: &R::Key) -> Option<&mut R> {
         let record = self.rows.get_mut(key)?;
         self.changed.insert(key.clone());
-        Some(record)
+        Some(Arc::make_mut(record))
     }
 
     pub(crate) fn edit_if(&mut self, which: impl Fn(&R) -> bool, mut edit: impl FnMut(&mut R)) {
         for (key, record) in self.rows.iter_mut().filter(|(_, record)| which(record)) {
             self.changed.insert(key.clone());
-            edit(record);
+            edit(Arc::make_mut(record));
         }
     }
 
@@ -180,7 +186,7 @@ impl<R: Record> Table<R> {
     }
 
     pub(crate) fn into_vec(self) -> Vec<R> {
-        self.rows.into_values().collect()
+        self.rows.into_values().map(Arc::unwrap_or_clone).collect()
     }
 }
 
@@ -190,6 +196,6 @@ impl<R: Record<Key = u64>> Table<R> {
         self.rows
             .range(page.first..=page.last.max(page.first))
             .filter(move |(key, _)| **key <= page.last)
-            .map(|(_, row)| row)
+            .map(|(_, row)| &**row)
     }
 }

@@ -10,7 +10,7 @@ use super::budget::{Budget, Meters};
 use super::clock::{Moment, Timestamp};
 use super::limits::Bounds;
 use super::wake::{Chooser, Lease, NextWake, Trigger, Underway};
-use super::{Cadence, Digest, Error, Id, Limits, Policy};
+use super::{Cadence, Digest, Error, Id, Limits, Policy, is_default};
 
 /// How many decisions may wait to be told. Code that uses the envelope alone never hears of any.
 const MAX_NEWS: usize = 1_000;
@@ -24,21 +24,28 @@ pub struct Entity {
     #[serde(skip)]
     pub serial: u64,
     pub(crate) created_at: Timestamp,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) data: Arc<Value>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) cadence: Option<Cadence>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) limits: Limits,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) budgets: Option<Vec<Budget>>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) time_zone: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) dry_run: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) paused: bool,
     pub(crate) meters: Meters,
     /// `Some` exactly while the entity is started, which is why a loop can't end by accident.
     pub(crate) next: Option<NextWake>,
     /// The usual wait between wakes.
     pub(crate) pace: Option<Duration>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) inbox: Inbox,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) underway: Option<Underway>,
     /// Grows with each attempt. A write that brings an older one is refused.
     pub(crate) fence: u64,
@@ -47,18 +54,22 @@ pub struct Entity {
     /// How many rows the audit trail has.
     pub(crate) actions: u64,
     /// How many wakes in a row have failed.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) failures: u32,
     /// When the agent last had its turn. A skipped wake does not count.
     pub(crate) last_awake: Option<Timestamp>,
     /// The wakes that the next report shows.
     pub(crate) recent: Vec<u64>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) summary: String,
     /// The actions that were decided or resolved, and that no successful wake has been told of.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) news: Vec<u64>,
     /// The first action of the wakes that acted and then did not succeed, until their work is finished.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) unfinished_from: Option<u64>,
     /// The last signal that those wakes were shown.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) unfinished_signal: Option<u64>,
     pub(crate) ledger: Ledger,
 }
@@ -73,26 +84,36 @@ pub(crate) struct Ledger {
     pub(crate) oldest_action: u64,
     pub(crate) oldest_signal: u64,
     /// When it last caught up.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) pruned_at: Option<Timestamp>,
 }
 
 /// The state of an entity's signals and of requests for a wake.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Inbox {
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) accepted: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) waiting: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) parked: u32,
     /// A request that no wake has answered, and when one may.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) asked: Option<(Trigger, Timestamp)>,
     /// When the bucket will be full again.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) full_at: Option<Timestamp>,
     /// The end of a back-off, which signals wait out.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) held_until: Option<Timestamp>,
     /// Halved at each failure, to single out the signal that causes it.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) window: Option<u32>,
     /// How many wakes the oldest signal has failed on its own, and since when.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) strikes: Option<(u32, Timestamp)>,
     /// Signals up to here were refused by the gate, and must not hide the ones behind them.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) passed_over: u64,
 }
 

@@ -37,3 +37,8 @@ pub use profile::Profile;
 pub use tool_spec::ToolSpec;
 pub(crate) use usage::Bills;
 pub use usage::Usage;
+
+/// An entity is read and written at every step, so what has its default value is left out.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -95,6 +95,10 @@ pub(crate) fn quote_json(value: &Value, limit: usize) -> String {
 fn escape(text: &str, limit: usize, quote: &str) -> String {
     let mut out = String::with_capacity(text.len().min(limit) + 2);
     out.push_str(quote);
+    let plain = |byte| matches!(byte, b' '..=b'~') && (quote.is_empty() || !matches!(byte, b'"' | b'\\'));
+    if text.len() <= limit && text.bytes().all(plain) {
+        return out + text + quote;
+    }
     for (at, c) in text.char_indices() {
         if out.len() >= limit.saturating_add(quote.len()) {
             return format!("{out}{quote} [cut: {} more bytes]", text.len() - at);

@@ -14,7 +14,7 @@ use super::goal::{self, Goal};
 use super::limits::Bounds;
 use super::receipt::Receipt;
 use super::signal::SignalRecord;
-use super::{Bills, Cadence, Digest, Id, Record, Usage};
+use super::{Bills, Cadence, Digest, Id, Record, Usage, is_default};
 
 /// Why an entity woke.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -110,21 +110,29 @@ pub(crate) struct Underway {
     pub(crate) started_at: Timestamp,
     pub(crate) attempt: u32,
     /// How many attempts lost their worker. One that was handed back is not among them.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) lapses: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) handed_back: bool,
     pub(crate) lease_until: Timestamp,
     /// How long after the lease runs out the next attempt may begin.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) retry_delay: Duration,
     /// Whether the entity was stopped during this wake.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) stopped: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) signals: Vec<u64>,
     /// The number of its first row in the audit trail.
     pub(crate) first_action: u64,
     /// How many actions it has run.
     pub(crate) ran: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) ran_by_goal: BTreeMap<String, u32>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) ran_by_cap: BTreeMap<Digest, u32>,
     /// Whether budgets have counted it.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) counted: bool,
 }
 
@@ -157,7 +165,7 @@ pub struct Claim {
     /// What older wakes came to.
     pub summary: String,
     /// The wakes since, oldest first.
-    pub recent: Vec<WakeRecord>,
+    pub recent: Vec<Arc<WakeRecord>>,
     /// How many of those, from the oldest, are due to be folded into the summary.
     pub to_fold: usize,
     /// The actions of this wake's earlier attempts, and older ones that are still open.

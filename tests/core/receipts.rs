@@ -81,7 +81,7 @@ fn verdict(export: &Value, trust: &Trust) -> String {
 fn hash(value: &Value, leave_out: &[&str]) -> String {
     let mut value = value.clone();
     leave_out.iter().for_each(|field| _ = value.as_object_mut().unwrap().remove(*field));
-    hex::encode(Sha256::digest(serde_json_canonicalizer::to_string(&value).unwrap()))
+    const_hex::encode(Sha256::digest(serde_json_canonicalizer::to_string(&value).unwrap()))
 }
 
 #[tokio::test]
@@ -230,7 +230,8 @@ async fn a_receipt_can_be_checked_with_any_rfc_8785_and_ed25519_library() {
     std::fs::write(Path::new(env!("CARGO_TARGET_TMPDIR")).join("export.json"), text).unwrap();
 
     let (json, receipt) = (json!(export), export.wakes[1].receipt.as_ref().unwrap());
-    let (wake, of_text) = (&json["wakes"][1], |it: &Value| hex::encode(Sha256::digest(it.as_str().unwrap())));
+    let (wake, of_text) =
+        (&json["wakes"][1], |it: &Value| const_hex::encode(Sha256::digest(it.as_str().unwrap())));
     let expected = json!({
         "version": 1, "agent": "agent", "entity": "e", "wake": 2, "oldest_kept": 1, "first_action": 3,
         "previous": hash(&json["wakes"][0]["receipt"], &["signature"]),
@@ -243,7 +244,7 @@ async fn a_receipt_can_be_checked_with_any_rfc_8785_and_ed25519_library() {
         "actions": [hash(&json["actions"][2], &[]), hash(&json["actions"][3], &[])],
     });
     assert_eq!(receipt.body(), serde_json_canonicalizer::to_string(&expected).unwrap());
-    let signature = hex::decode(wake["receipt"]["signature"].as_str().unwrap()).unwrap();
+    let signature = const_hex::decode(wake["receipt"]["signature"].as_str().unwrap()).unwrap();
     let signer = ed25519_dalek::SigningKey::from_bytes(&[7; 32]).verifying_key();
     signer.verify_strict(receipt.body().as_bytes(), &signature[..].try_into().unwrap()).unwrap();
 }

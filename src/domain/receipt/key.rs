@@ -17,7 +17,7 @@ pub struct PublicKey(ed25519_dalek::VerifyingKey);
 
 /// An Ed25519 signature, written as 128 hex digits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Signature(#[serde(with = "hex")] [u8; 64]);
+pub struct Signature(#[serde(with = "const_hex::serde::no_prefix")] [u8; 64]);
 
 impl SigningKey {
     /// The key with this secret, which must be random.
@@ -44,7 +44,7 @@ impl PublicKey {
 /// The error leaves the text out, since it may be a secret.
 fn parse(what: &'static str, text: &str) -> Result<[u8; 32], Invalid> {
     let digits = text.trim_start_matches('\u{feff}').trim();
-    hex::FromHex::from_hex(digits).map_err(|_| Invalid::OutOfRange { what, allowed: "64 hex digits" })
+    const_hex::FromHex::from_hex(digits).map_err(|_| Invalid::OutOfRange { what, allowed: "64 hex digits" })
 }
 
 impl FromStr for SigningKey {
@@ -67,7 +67,7 @@ impl FromStr for PublicKey {
 
 impl fmt::Display for PublicKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&hex::encode(self.0.as_bytes()))
+        f.pad(&const_hex::encode(self.0.as_bytes()))
     }
 }
 

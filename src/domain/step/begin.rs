@@ -77,8 +77,7 @@ impl Begin {
 
         let shown: Vec<_> =
             underway.signals.iter().filter_map(|number| signals.get(number)).cloned().collect();
-        let recent = entity.recent.iter().filter_map(|number| wakes.get(number));
-        let recent: Vec<_> = recent.map(|record| record.without_detail()).collect();
+        let recent = Vec::from_iter(entity.recent.iter().filter_map(|number| wakes.share(number)));
         let relevant = actions
             .iter()
             .filter(|action| action.is_open() || (action.wake == entity.wakes && action.went_ahead()));

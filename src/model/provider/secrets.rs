@@ -51,7 +51,10 @@ fn percent_decoded(text: &str) -> String {
     let mut pieces = text.split('%');
     let mut bytes = pieces.next().unwrap_or_default().as_bytes().to_vec();
     for piece in pieces {
-        match piece.split_at_checked(2).map(|(digits, rest)| (hex::decode(digits), rest)) {
+        match piece
+            .split_at_checked(2)
+            .map(|(digits, rest)| (const_hex::decode_to_array::<_, 1>(digits), rest))
+        {
             Some((Ok(byte), rest)) => bytes.extend(byte.into_iter().chain(rest.bytes())),
             _ => bytes.extend([b'%'].into_iter().chain(piece.bytes())),
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 
-use super::statement::Statement;
+use super::statement::{Rows, Statement};
 use crate::domain::clock::Timestamp;
 use crate::domain::{Error, Id};
 
@@ -48,10 +48,11 @@ pub(super) type Conn = dyn Connection;
 /// A transaction, which is undone if it is dropped.
 #[async_trait]
 pub(super) trait Connection: Send {
-    /// A query for these columns of the `{rows}`, `r`, and of what each finds, `t`.
-    fn lookup(&self, columns: &str, lookup: Lookup) -> String;
+    /// Selects these columns of each of the `rows`, `r`, and of what it finds, `t`.
+    fn lookup(&self, columns: [&str; 4], lookup: Lookup, rows: Rows) -> Statement;
 
-    async fn fetch(&mut self, statement: Statement) -> Result<Vec<Box<dyn Row>>, Error>;
+    /// The rows of all these queries, whose columns must agree.
+    async fn fetch(&mut self, queries: Vec<Statement>) -> Result<Vec<Box<dyn Row>>, Error>;
 
     /// Runs statements that each write other rows, in any order.
     async fn write(&mut self, statements: Vec<Statement>) -> Result<(), Error>;
@@ -66,7 +67,7 @@ pub(super) trait Connection: Send {
     async fn commit(self: Box<Self>) -> Result<(), Error>;
 }
 
-/// One search of an index for each of the `{rows}`, whatever the planner's statistics say.
+/// One search of an index for each row of a batch, whatever the planner's statistics say.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Lookup {
     pub(super) table: &'static str,

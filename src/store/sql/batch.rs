@@ -206,10 +206,10 @@ impl<'a> Locked<'a> {
                 top: None,
                 lock,
             };
-            Statement::over(conn.lookup("t.serial, t.id, t.doc, r.at {now}", lookup), rows)
+            conn.lookup(["t.serial", "t.id", "t.doc", "r.at"], lookup, rows)
         });
-        let Some(statement) = Statement::join(parts, " UNION ALL ") else { return Ok(()) };
-        for row in conn.fetch(statement).await? {
+        let parts = Vec::from_iter(parts);
+        for row in conn.fetch(parts).await? {
             let (target, _) = targets[row.count(3) as usize];
             self.index.insert(target, self.slots.len());
             self.slots.push(Slot::of(target.0, &*row));
@@ -223,10 +223,8 @@ async fn claim(conn: &mut Conn, Sweep { caller, due_by, limit }: &Sweep) -> Resu
     let sql = "SELECT * FROM (SELECT serial, id, doc {now} FROM wakeloop_entities {by entities_due}
                WHERE agent = {} AND due_at <= {} ORDER BY due_at LIMIT {} {skip_locked}) AS due";
     let values = [Cell::text(agent), Cell::time(Some(clock.now().min(*due_by))), Cell::count(*limit as u64)];
-    let both =
-        Statement::join([Statement::new(sql, values), load::entity(agent, &Id::shared())], " UNION ALL ");
     let (mut slots, mut shared) = (Vec::new(), Ok(unused_dossier()));
-    for row in conn.fetch(both.unwrap_or_default()).await? {
+    for row in conn.fetch(vec![Statement::new(sql, values), load::entity(agent, &Id::shared())]).await? {
         match Slot::of(agent, &*row) {
             slot if row.text(1) == Some(&Id::shared()) => shared = slot.dossier,
             // The statement may have shown that our clock was ahead of the database's.
@@ -252,10 +250,10 @@ async fn claim(conn: &mut Conn, Sweep { caller, due_by, limit }: &Sweep) -> Resu
             (Err(damaged), _) | (_, Err(damaged)) => {
                 due.damaged.push(damaged);
                 let values = [Cell::time(Some(setting.now.plus(PUT_OFF))), Cell::count(slot.serial)];
-                conn.fetch(Statement::new(
+                conn.fetch(vec![Statement::new(
                     "UPDATE wakeloop_entities SET due_at = {} WHERE serial = {}",
                     values,
-                ))
+                )])
                 .await?;
             }
         }

@@ -1,4 +1,4 @@
-//! From rows to dossiers: one statement, however many entities need however many kinds of record.
+//! From rows to dossiers: one query for each kind of need, however many entities have it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -49,7 +49,8 @@ pub(super) fn damaged(entity: &str, table: &str, error: &serde_json::Error) -> E
 pub(super) async fn next_due(conn: &mut Conn, agent: &Id) -> Result<Option<Timestamp>, Error> {
     let sql = "SELECT due_at {now} FROM wakeloop_entities {by entities_due}
                WHERE agent = {} AND due_at IS NOT NULL ORDER BY due_at LIMIT 1";
-    let first = conn.fetch(Statement::new(sql, [Cell::text(agent)])).await?.pop().and_then(|row| row.int(0));
+    let first =
+        conn.fetch(vec![Statement::new(sql, [Cell::text(agent)])]).await?.pop().and_then(|row| row.int(0));
     first.map(|micros| Timestamp::from_microsecond(micros).map_err(Error::unavailable)).transpose()
 }
 
@@ -145,11 +146,11 @@ pub(super) async fn records(
     }
     let parts = queries.into_iter().map(|(Query { kind, lookup, with_detail }, rows)| {
         let detail = if with_detail { "t.detail" } else { "NULL" };
-        let columns = format!("r.slot, CAST({} AS BIGINT), t.doc, CAST({detail} AS TEXT)", kind as u8);
-        Statement::over(conn.lookup(&columns, lookup), rows)
+        let (kind, detail) = (format!("CAST({} AS BIGINT)", kind as u8), format!("CAST({detail} AS TEXT)"));
+        conn.lookup(["r.slot", &kind, "t.doc", &detail], lookup, rows)
     });
-    let Some(statement) = Statement::join(parts, " UNION ALL ") else { return Ok(()) };
-    for row in conn.fetch(statement).await? {
+    let parts = Vec::from_iter(parts);
+    for row in conn.fetch(parts).await? {
         let (slot, kind) = (&mut slots[row.count(0) as usize], Kind::ALL[row.count(1) as usize]);
         if let Ok(dossier) = &mut slot.dossier
             && let Err(error) = file(dossier, kind, row.text(2).unwrap_or_default(), row.text(3))

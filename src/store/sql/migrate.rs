@@ -7,7 +7,8 @@ use crate::domain::Error;
 pub(super) async fn run(backend: &dyn Backend) -> Result<(), Error> {
     let (mut conn, (lock, migrations)) = (backend.begin(Access::Write).await?, backend.migrations());
     conn.script(lock).await?;
-    let newest = conn.fetch(Statement::new("SELECT max(format) {now} FROM wakeloop_formats", [])).await?;
+    let newest =
+        conn.fetch(vec![Statement::new("SELECT max(format) {now} FROM wakeloop_formats", [])]).await?;
     let (found, supported) = (newest.first().map_or(0, |row| row.count(0)), migrations.len() as u64);
     if found > supported {
         return Err(Error::NewerStore { found, supported });
@@ -18,6 +19,6 @@ pub(super) async fn run(backend: &dyn Backend) -> Result<(), Error> {
     // Written at every boot, so that a store that can't be written is refused now and not at the first wake.
     let record = "INSERT INTO wakeloop_formats (format) VALUES ({})
                   ON CONFLICT (format) DO UPDATE SET format = excluded.format";
-    conn.fetch(Statement::new(record, [Cell::count(supported)])).await?;
+    conn.fetch(vec![Statement::new(record, [Cell::count(supported)])]).await?;
     conn.commit().await
 }

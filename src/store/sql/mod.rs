@@ -125,7 +125,7 @@ impl Database {
     }
 
     async fn fetch(&self, statement: Statement) -> Result<Vec<Box<dyn Row>>, Error> {
-        bounded(async { self.core.backend.begin(Access::Read).await?.fetch(statement).await }).await
+        bounded(async { self.core.backend.begin(Access::Read).await?.fetch(vec![statement]).await }).await
     }
 }
 
@@ -169,7 +169,7 @@ impl Store for Database {
     async fn read(&self, agent: &Id, entity: &Id, needs: &Needs<'_>) -> Result<Dossier, Error> {
         bounded(async {
             let mut conn = self.core.backend.begin(Access::Snapshot).await?;
-            let row = conn.fetch(load::entity(agent, entity)).await?.pop();
+            let row = conn.fetch(vec![load::entity(agent, entity)]).await?.pop();
             let mut slots = [Slot::of(agent, &*row.ok_or_else(|| Error::UnknownEntity(entity.clone()))?)];
             let needs = needs(&slots[0].dossier.as_ref().map_err(Clone::clone)?.entity);
             load::records(&mut *conn, &mut slots, needs.into_iter().map(|need| (0, need)).collect()).await?;

@@ -27,7 +27,7 @@ pub(super) fn changes(slots: &mut [Slot]) -> Result<Vec<Statement>, Error> {
                 ("agent", Cell::text(&slot.agent)),
                 ("id", Cell::text(&dossier.entity.id)),
                 ("due_at", Cell::time(dossier.entity.due_at())),
-                ("doc", Cell::Json(doc)),
+                ("doc", Cell::Text(Some(doc))),
             ]);
         }
         changes.gather(slot.serial, dossier)?;
@@ -121,7 +121,7 @@ fn upsert(table: &str, rows: Rows, keys: usize, fixed: usize) -> Statement {
 /// Deletes an entity and all its records, readable or not. Returns whether it was there.
 pub(super) async fn forget(conn: &mut Conn, agent: &Id, id: &Id) -> Result<bool, Error> {
     let sql = "DELETE FROM wakeloop_entities WHERE agent = {} AND id = {} RETURNING serial";
-    let deleted = conn.fetch(Statement::new(sql, [Cell::text(agent), Cell::text(id)])).await?;
+    let deleted = conn.fetch(vec![Statement::new(sql, [Cell::text(agent), Cell::text(id)])]).await?;
     let Some(serial) = deleted.first().map(|row| row.count(0)) else { return Ok(false) };
     let records = |kind: Kind| {
         Statement::new(

@@ -7,25 +7,21 @@ use crate::domain::{Digest, Error};
 
 /// SQL with marks, which each database spells in its own way. Only our own constants are ever spliced into
 /// the text. Every value is bound.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(super) struct Statement {
     pub(super) text: String,
-    arguments: Vec<Argument>,
-}
-
-#[derive(Debug)]
-enum Argument {
-    Cell(Cell),
-    Rows(Rows),
+    /// A statement has values or a table, and never both.
+    pub(super) values: Vec<Cell>,
+    pub(super) rows: Rows,
 }
 
 /// A stretch of a [`Statement`].
 pub(super) enum Piece<'a> {
     Text(&'a str),
     /// `{}`: the next value.
-    Cell(&'a Cell),
-    /// `{rows}`: the next table, under the name `r`.
-    Rows(&'a Rows),
+    Value,
+    /// `{rows}`: the table, under the name `r`.
+    Rows,
     /// `{by name}`: the index to use, since statistics from when a table was small would lead to scans.
     Index(&'a str),
     /// `{skip_locked}`: locks the rows that are found, and passes over those that others hold.
@@ -36,37 +32,23 @@ pub(super) enum Piece<'a> {
 
 impl Statement {
     pub(super) fn new(text: impl Into<String>, values: impl IntoIterator<Item = Cell>) -> Self {
-        Self { text: text.into(), arguments: values.into_iter().map(Argument::Cell).collect() }
+        Self { text: text.into(), values: Vec::from_iter(values), rows: Rows::default() }
     }
 
     pub(super) fn over(text: String, rows: Rows) -> Self {
-        Self { text, arguments: vec![Argument::Rows(rows)] }
+        Self { text, values: Vec::new(), rows }
     }
+}
 
-    /// One statement for several, which saves their round trips.
-    pub(super) fn join(parts: impl IntoIterator<Item = Self>, separator: &str) -> Option<Self> {
-        parts.into_iter().reduce(|mut whole, part| {
-            whole.text.extend([separator, &part.text]);
-            whole.arguments.extend(part.arguments);
-            whole
-        })
-    }
-
-    pub(super) fn pieces(&self) -> impl Iterator<Item = Piece<'_>> {
-        let mut arguments = self.arguments.iter();
-        self.text.split(['{', '}']).enumerate().filter_map(move |(at, text)| {
-            Some(match (text, text.strip_prefix("by ")) {
-                _ if at % 2 == 0 => Piece::Text(text),
-                (_, Some(index)) => Piece::Index(index),
-                ("skip_locked", _) => Piece::SkipLocked,
-                ("now", _) => Piece::Now,
-                _ => match arguments.next()? {
-                    Argument::Cell(cell) => Piece::Cell(cell),
-                    Argument::Rows(rows) => Piece::Rows(rows),
-                },
-            })
-        })
-    }
+pub(super) fn pieces(text: &str) -> impl Iterator<Item = Piece<'_>> {
+    text.split(['{', '}']).enumerate().map(|(at, text)| match (text, text.strip_prefix("by ")) {
+        _ if at % 2 == 0 => Piece::Text(text),
+        (_, Some(index)) => Piece::Index(index),
+        ("skip_locked", _) => Piece::SkipLocked,
+        ("now", _) => Piece::Now,
+        ("rows", _) => Piece::Rows,
+        _ => Piece::Value,
+    })
 }
 
 /// One value, or a NULL of its type.
@@ -74,8 +56,6 @@ impl Statement {
 pub(super) enum Cell {
     Int(Option<i64>),
     Text(Option<String>),
-    /// Text that is known to be a JSON object or array.
-    Json(String),
 }
 
 impl Cell {
@@ -97,7 +77,7 @@ impl Cell {
     }
 
     pub(super) fn json(record: &impl Serialize) -> Result<Self, Error> {
-        Ok(Self::Json(encode(record)?))
+        Ok(Self::Text(Some(encode(record)?)))
     }
 
     pub(super) fn as_int(&self) -> Option<i64> {
@@ -105,20 +85,18 @@ impl Cell {
     }
 
     pub(super) fn as_text(&self) -> Option<&str> {
-        match self {
-            Self::Int(_) => None,
-            Self::Text(text) => text.as_deref(),
-            Self::Json(text) => Some(text),
-        }
+        if let Self::Text(text) = self { text.as_deref() } else { None }
     }
 }
 
 pub(super) fn encode(record: &impl Serialize) -> Result<String, Error> {
-    serde_json::to_string(record).map_err(Error::unavailable)
+    // Most records fit, which spares growing the buffer four times.
+    let mut json = Vec::with_capacity(1_000);
+    serde_json::to_writer(&mut json, record).map_err(Error::unavailable)?;
+    String::from_utf8(json).map_err(Error::unavailable)
 }
 
-/// A table to pass to a statement. A whole batch is then one statement, with one text to prepare whatever
-/// its size.
+/// A table to pass to a statement, so that one statement serves a whole batch.
 #[derive(Debug, Default)]
 pub(super) struct Rows {
     pub(super) columns: Vec<&'static str>,

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use sqlx::postgres::{PgArguments, PgConnectOptions, PgPoolOptions};
+use sqlx::postgres::{PgArguments, PgConnectOptions, PgPoolOptions, PgRow};
 use sqlx::{
     Arguments as _, AssertSqlSafe, ConnectOptions as _, Connection as _, PgPool, Row as _, Transaction,
 };
@@ -19,7 +19,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use self::clock::ServerClock;
 use super::backend::{Access, Backend, Conn, Connection, Lookup, Row};
-use super::statement::{Cell, Piece, Rows, Statement};
+use super::statement::{Cell, Piece, Rows, Statement, pieces};
 use crate::domain::clock::{Clock, SystemClock, Timestamp};
 use crate::domain::{BoxError, Error, Id};
 use crate::store::Hints;
@@ -144,40 +144,66 @@ struct Session {
     server: Arc<Server>,
 }
 
+impl Session {
+    /// Sends the statements as one, which saves their round trips. `around` frames each, given its place.
+    async fn run(
+        &mut self,
+        parts: &[Statement],
+        around: impl Fn(usize) -> [String; 2],
+    ) -> Result<Vec<PgRow>, Error> {
+        if parts.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (mut sql, mut arguments) = (String::new(), PgArguments::default());
+        for (at, part) in parts.iter().enumerate() {
+            let [before, after] = around(at);
+            sql += &before;
+            render(part, &mut sql, &mut arguments).map_err(Error::unavailable)?;
+            sql += &after;
+        }
+        let prepared = self.server.keeps_sessions.load(Ordering::Relaxed);
+        let query = sqlx::query_with(AssertSqlSafe(sql), arguments).persistent(prepared);
+        query.fetch_all(&mut *self.transaction).await.map_err(Error::unavailable)
+    }
+}
+
 #[async_trait]
 impl Connection for Session {
-    fn lookup(&self, columns: &str, Lookup { table, index, on, condition, top, lock }: Lookup) -> String {
+    fn lookup(&self, columns: [&str; 4], lookup: Lookup, rows: Rows) -> Statement {
+        let Lookup { table, index, on, condition, top, lock } = lookup;
         // The other indexes are on this expression, which keeps the planner from walking a whole history by key.
         let column = if index == "by_key" { "" } else { " + 0" };
         // OFFSET keeps the subquery from being merged into a join.
         let top = top.map_or("OFFSET 0".into(), |(order, limit)| format!("ORDER BY {order} LIMIT {limit}"));
-        let lock = if lock { "FOR UPDATE" } else { "" };
-        format!(
-            "SELECT {columns} FROM {{rows}} CROSS JOIN LATERAL (SELECT * FROM wakeloop_{table} AS t
-             WHERE t.{on}{column} = r.{on} AND {condition} {top} {lock}) AS t"
+        let (lock, now) =
+            (if lock { "FOR UPDATE" } else { "" }, if table == "entities" { "{now}" } else { "" });
+        let found =
+            format!("wakeloop_{table} AS t WHERE t.{on}{column} = r.{on} AND {condition} {top} {lock}");
+        let columns = columns.join(", ");
+        Statement::over(
+            format!("SELECT {columns} {now} FROM {{rows}}, LATERAL (SELECT * FROM {found}) AS t"),
+            rows,
         )
     }
 
-    async fn fetch(&mut self, statement: Statement) -> Result<Vec<Box<dyn Row>>, Error> {
-        let (sql, arguments) = render(&statement).map_err(Error::unavailable)?;
-        let prepared = self.server.keeps_sessions.load(Ordering::Relaxed);
-        let (query, sent) =
-            (sqlx::query_with(AssertSqlSafe(sql), arguments).persistent(prepared), SystemClock.now());
-        let rows = query.fetch_all(&mut *self.transaction).await.map_err(Error::unavailable)?;
-        if let Some(row) = rows.last().filter(|_| statement.text.contains("{now}")) {
+    async fn fetch(&mut self, queries: Vec<Statement>) -> Result<Vec<Box<dyn Row>>, Error> {
+        let sent = SystemClock.now();
+        let rows =
+            self.run(&queries, |at| [if at == 0 { "" } else { " UNION ALL " }.into(), String::new()]).await?;
+        if let Some(row) = rows.last().filter(|_| queries[0].text.contains("{now}")) {
             row.int(row.len() - 1).inspect(|micros| self.server.clock.correct(*micros, sent));
         }
         Ok(rows.into_iter().map(|row| Box::new(row) as _).collect())
     }
 
-    async fn write(&mut self, mut statements: Vec<Statement>) -> Result<(), Error> {
-        // A WITH runs each part that writes, but one that only selects must be the main query.
-        let Some(last) = statements.pop() else { return Ok(()) };
-        for (at, part) in statements.iter_mut().enumerate() {
-            part.text = format!("{} part_{at} AS ({})", if at == 0 { "WITH" } else { "," }, part.text);
-        }
-        let whole = Statement::join(statements.into_iter().chain([last]), " ");
-        self.fetch(whole.unwrap_or_default()).await.map(drop)
+    async fn write(&mut self, statements: Vec<Statement>) -> Result<(), Error> {
+        // A WITH runs each part that writes. The last is the main query, so it alone may be one that selects.
+        let around = |at| match at {
+            _ if at + 1 == statements.len() => [" ".into(), String::new()],
+            0 => ["WITH part_0 AS (".into(), ")".into()],
+            _ => [format!(", part_{at} AS ("), ")".into()],
+        };
+        self.run(&statements, around).await.map(drop)
     }
 
     async fn script(&mut self, script: &'static str) -> Result<(), Error> {
@@ -199,36 +225,42 @@ impl Connection for Session {
 }
 
 /// A table goes in as one array for each column.
-fn render(statement: &Statement) -> Result<(String, PgArguments), BoxError> {
-    let (mut sql, mut arguments) = (String::new(), PgArguments::default());
-    for piece in statement.pieces() {
+fn render(
+    Statement { text, values, rows }: &Statement,
+    sql: &mut String,
+    arguments: &mut PgArguments,
+) -> Result<(), BoxError> {
+    let mut values = values.iter();
+    for piece in pieces(text) {
         match piece {
-            Piece::Text(text) => sql += text,
+            Piece::Text(text) => *sql += text,
             Piece::Index(_) => {}
-            Piece::SkipLocked => sql += "FOR UPDATE SKIP LOCKED",
-            Piece::Now => sql += ", (date_part('epoch', clock_timestamp()) * 1e6)::bigint",
-            Piece::Cell(cell) => {
-                match cell {
+            Piece::SkipLocked => *sql += "FOR UPDATE SKIP LOCKED",
+            Piece::Now => *sql += ", (date_part('epoch', clock_timestamp()) * 1e6)::bigint",
+            Piece::Value => {
+                match values.next().ok_or("a statement lacks a value")? {
                     Cell::Int(number) => arguments.add(number)?,
-                    Cell::Text(_) | Cell::Json(_) => arguments.add(cell.as_text())?,
+                    Cell::Text(text) => arguments.add(text)?,
                 }
                 write!(sql, "${}", arguments.len())?;
             }
-            Piece::Rows(Rows { columns, cells }) => {
-                for (at, first) in cells[..columns.len()].iter().enumerate() {
-                    let column = cells[at..].iter().step_by(columns.len());
+            Piece::Rows => {
+                for (at, (name, first)) in rows.columns.iter().zip(&rows.cells).enumerate() {
+                    let column = rows.cells[at..].iter().step_by(rows.columns.len());
                     match first {
                         Cell::Int(_) => arguments.add(Vec::from_iter(column.map(Cell::as_int)))?,
-                        Cell::Text(_) | Cell::Json(_) => {
-                            arguments.add(Vec::from_iter(column.map(Cell::as_text)))?
-                        }
+                        Cell::Text(_) => arguments.add(Vec::from_iter(column.map(Cell::as_text)))?,
                     }
-                    let start = if at == 0 { "(SELECT" } else { "," };
-                    write!(sql, "{start} unnest(${}) AS {}", arguments.len(), columns[at])?;
+                    write!(
+                        sql,
+                        "{} unnest(${}) AS {name}",
+                        if at == 0 { "(SELECT" } else { "," },
+                        arguments.len()
+                    )?;
                 }
-                sql += ") AS r";
+                *sql += ") AS r";
             }
         }
     }
-    Ok((sql, arguments))
+    Ok(())
 }

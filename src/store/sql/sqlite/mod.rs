@@ -1,6 +1,7 @@
 //! What is particular to SQLite: connections, locking, and how rows get into a statement.
 
-use std::io::Write as _;
+mod packed;
+
 use std::path::Path;
 use std::time::Duration;
 
@@ -11,14 +12,16 @@ use sqlx::{Arguments as _, AssertSqlSafe, ConnectOptions as _, SqliteConnection,
 use tokio::sync::Mutex;
 
 use super::backend::{Access, Backend, Conn, Connection, Lookup, Row};
-use super::statement::{Cell, Piece, Rows, Statement};
+use super::statement::{Cell, Piece, Rows, Statement, pieces};
 use crate::domain::{BoxError, Error};
 
 /// How long to wait for another process's write.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(15);
 const READERS: u32 = 4;
+/// A table is bound this many rows at a time, or a smaller power of two, so that few texts need preparing.
+const CHUNK: usize = 128;
 
-const MIGRATIONS: &[&str] = &[include_str!("../../../migrations/sqlite/0001_loop.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("../../../../migrations/sqlite/0001_loop.sql")];
 
 pub(super) struct Sqlite {
     /// One connection of its own, where we have the choice, so that its page cache stays warm.
@@ -36,7 +39,11 @@ impl Sqlite {
         let options =
             SqliteConnectOptions::new().filename(path).create_if_missing(true).busy_timeout(BUSY_TIMEOUT);
         // A checkpoint every 40 MB rather than every 4 writes each hot page fewer times.
-        let writing = options.clone().pragma("cache_size", "-16000").pragma("wal_autocheckpoint", "10000");
+        let writing = options
+            .clone()
+            .statement_cache_capacity(400)
+            .pragma("cache_size", "-16000")
+            .pragma("wal_autocheckpoint", "10000");
         let writer = pool(1, writing.pragma("fullfsync", "ON").pragma("secure_delete", "ON"));
         enter_wal(&writer).await.map_err(|error| failed(error.to_string()))?;
         Ok(Self { writer, readers: pool(READERS, options), _anchor: None })
@@ -120,32 +127,35 @@ impl Session {
 
 #[async_trait]
 impl Connection for Session {
-    fn lookup(&self, columns: &str, Lookup { table, index, on, condition, top, .. }: Lookup) -> String {
-        let found =
+    fn lookup(&self, columns: [&str; 4], lookup: Lookup, rows: Rows) -> Statement {
+        let Lookup { table, index, on, condition, top, .. } = lookup;
+        let mut found =
             format!("wakeloop_{table} AS t {{by {table}_{index}}} WHERE t.{on} = r.{on} AND {condition}");
-        // CROSS JOIN tells SQLite to start from the batch and not from the table.
-        let Some((order, limit)) = top else {
-            return format!("SELECT {columns} FROM {{rows}} CROSS JOIN {found}");
-        };
+        let mut selected =
+            if rows.cells.len() > rows.columns.len() { packed::select(columns) } else { columns.join(", ") };
         // There is no lateral join, and a second search by rowid can be planned as a scan.
-        let docs = format!(
-            "SELECT json_group_array(doc) FROM (SELECT doc FROM {found} ORDER BY {order} LIMIT {limit})"
-        );
-        format!(
-            "SELECT {} FROM {{rows}} CROSS JOIN json_each(({docs})) AS t",
-            columns.replace("t.doc", "t.value")
-        )
+        if let Some((order, limit)) = top {
+            let first = format!("SELECT doc FROM {found} ORDER BY {order} LIMIT {limit}");
+            found = format!("json_each((SELECT json_group_array(doc) FROM ({first}))) AS t");
+            selected = selected.replace("t.doc", "t.value");
+        }
+        // CROSS JOIN tells SQLite to start from the batch and not from the table.
+        Statement::over(format!("SELECT {selected} FROM {{rows}} CROSS JOIN {found}"), rows)
     }
 
-    async fn fetch(&mut self, statement: Statement) -> Result<Vec<Box<dyn Row>>, Error> {
-        let (sql, arguments) = render(&statement).map_err(Error::unavailable)?;
-        let rows = sqlx::query_with(AssertSqlSafe(sql), arguments).fetch_all(self.raw()).await;
-        Ok(rows.map_err(Error::unavailable)?.into_iter().map(|row| Box::new(row) as _).collect())
+    async fn fetch(&mut self, queries: Vec<Statement>) -> Result<Vec<Box<dyn Row>>, Error> {
+        let mut found = Vec::new();
+        for query in queries {
+            for (sql, arguments) in render(query).map_err(Error::unavailable)? {
+                let rows = sqlx::query_with(AssertSqlSafe(sql), arguments).fetch_all(self.raw()).await;
+                rows.map_err(Error::unavailable)?.into_iter().for_each(|row| packed::unpack(row, &mut found));
+            }
+        }
+        Ok(found)
     }
 
     async fn write(&mut self, statements: Vec<Statement>) -> Result<(), Error> {
-        let Some(whole) = Statement::join(statements, "; ") else { return Ok(()) };
-        self.fetch(whole).await.map(drop)
+        self.fetch(statements).await.map(drop)
     }
 
     async fn script(&mut self, script: &'static str) -> Result<(), Error> {
@@ -160,49 +170,40 @@ impl Connection for Session {
     }
 }
 
-/// A table goes in as one JSON document.
-fn render(statement: &Statement) -> Result<(String, SqliteArguments), BoxError> {
-    let (mut sql, mut arguments) = (String::new(), SqliteArguments::default());
-    for piece in statement.pieces() {
-        match piece {
-            Piece::Text(text) => sql += text,
-            Piece::Index(name) => sql.extend(["INDEXED BY wakeloop_", name]),
-            Piece::SkipLocked | Piece::Now => {}
-            Piece::Cell(cell) => {
-                match cell {
-                    Cell::Int(_) => arguments.add(cell.as_int())?,
-                    Cell::Text(_) | Cell::Json(_) => arguments.add(cell.as_text())?,
-                }
-                sql += "?";
-            }
-            Piece::Rows(rows) => {
-                let columns =
-                    rows.columns.iter().enumerate().map(|(at, name)| format!("value ->> {at} AS {name}"));
-                sql.extend(["(SELECT ", &Vec::from_iter(columns).join(", "), " FROM json_each(?)) AS r"]);
-                arguments.add(json_array(rows)?)?;
-            }
-        }
+/// One statement for each chunk of the table.
+fn render(Statement { text, values, rows }: Statement) -> Result<Vec<(String, SqliteArguments)>, BoxError> {
+    if rows.is_empty() {
+        return Ok(vec![(spell(&text, ""), bind(values.into_iter())?)]);
     }
-    Ok((sql, arguments))
+    let names = rows.columns.iter().zip(1..).map(|(name, at)| format!("column{at} AS {name}"));
+    let (names, width) = (Vec::from_iter(names).join(", "), rows.columns.len());
+    let row = format!("({})", vec!["?"; width].join(","));
+    let (mut cells, mut statements) = (rows.cells.into_iter(), Vec::new());
+    while let Some(power) = (cells.len() / width).min(CHUNK).checked_ilog2() {
+        let table = format!("(SELECT {names} FROM (VALUES {})) AS r", vec![&*row; 1 << power].join(","));
+        statements.push((spell(&text, &table), bind(cells.by_ref().take(width << power))?));
+    }
+    Ok(statements)
 }
 
-/// The rows as an array of arrays. A document goes in as it is, which spares escaping it.
-fn json_array(rows: &Rows) -> std::io::Result<String> {
-    let mut json = Vec::new();
-    for (at, cell) in rows.cells.iter().enumerate() {
-        json.write_all(if at == 0 {
-            b"[["
-        } else if at % rows.columns.len() == 0 {
-            b"],["
-        } else {
-            b","
-        })?;
+fn spell(text: &str, table: &str) -> String {
+    let words = pieces(text).flat_map(|piece| match piece {
+        Piece::Text(text) => [text, ""],
+        Piece::Index(name) => ["INDEXED BY wakeloop_", name],
+        Piece::Value => ["?", ""],
+        Piece::Rows => [table, ""],
+        Piece::SkipLocked | Piece::Now => ["", ""],
+    });
+    words.collect()
+}
+
+fn bind(cells: impl Iterator<Item = Cell>) -> Result<SqliteArguments, BoxError> {
+    let mut arguments = SqliteArguments::default();
+    for cell in cells {
         match cell {
-            Cell::Json(document) => json.write_all(document.as_bytes())?,
-            Cell::Text(text) => serde_json::to_writer(&mut json, text)?,
-            Cell::Int(number) => serde_json::to_writer(&mut json, number)?,
+            Cell::Int(number) => arguments.add(number)?,
+            Cell::Text(text) => arguments.add(text)?,
         }
     }
-    json.write_all(b"]]")?;
-    String::from_utf8(json).map_err(std::io::Error::other)
+    Ok(arguments)
 }
