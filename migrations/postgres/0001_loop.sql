@@ -63,9 +63,17 @@ CREATE TABLE wakeloop_tallies (
 );
 CREATE INDEX wakeloop_tallies_expiring ON wakeloop_tallies ((entity + 0), expires_at);
 
+CREATE TABLE wakeloop_journal (
+    entity BIGINT NOT NULL,
+    number BIGINT NOT NULL,
+    doc    TEXT NOT NULL,
+    CONSTRAINT wakeloop_journal_by_key PRIMARY KEY (entity, number)
+) WITH (autovacuum_vacuum_scale_factor = 0.02);
+
 -- The default compression takes longer than all the rest of a wake's writes.
 DO $$ BEGIN
     ALTER TABLE wakeloop_wakes ALTER doc SET COMPRESSION lz4, ALTER detail SET COMPRESSION lz4;
+    ALTER TABLE wakeloop_journal ALTER doc SET COMPRESSION lz4;
 EXCEPTION WHEN feature_not_supported THEN
     ALTER TABLE wakeloop_wakes SET (toast_tuple_target = 8160);
 END $$;

@@ -60,3 +60,10 @@ CREATE TABLE wakeloop_tallies (
 );
 CREATE UNIQUE INDEX wakeloop_tallies_by_key ON wakeloop_tallies (entity, key);
 CREATE INDEX wakeloop_tallies_expiring ON wakeloop_tallies (entity, expires_at);
+
+CREATE TABLE wakeloop_journal (
+    entity INTEGER NOT NULL,
+    number INTEGER NOT NULL,
+    doc    TEXT NOT NULL
+);
+CREATE UNIQUE INDEX wakeloop_journal_by_key ON wakeloop_journal (entity, number);

@@ -7,6 +7,7 @@ use super::Digest;
 use super::action::{ActionRecord, Tally};
 use super::entity::Entity;
 use super::goal::Goal;
+use super::journal::JournalRecord;
 use super::signal::SignalRecord;
 use super::wake::WakeRecord;
 
@@ -27,13 +28,15 @@ pub struct Dossier {
     pub wakes: Table<WakeRecord>,
     /// The counts behind its rolling caps.
     pub tallies: Table<Tally>,
+    /// The steps of its latest runs.
+    pub journal: Table<JournalRecord>,
 }
 
 impl Dossier {
     /// A dossier with no records in it yet.
     pub fn new(entity: Entity) -> Self {
-        let (goals, signals, actions, wakes, tallies) = Default::default();
-        Self { entity, goals, signals, actions, wakes, tallies }
+        let (goals, signals, actions, wakes, tallies, journal) = Default::default();
+        Self { entity, goals, signals, actions, wakes, tallies, journal }
     }
 }
 
@@ -75,13 +78,15 @@ pub enum Need {
     OldestTallies,
     /// Every tally.
     Tallies,
+    /// The journal's entries on this page.
+    Journal(Page),
 }
 
 impl Need {
     /// Every record of every kind.
     pub(crate) fn everything() -> Vec<Self> {
         let all = Page { first: 0, last: u64::MAX };
-        vec![Self::Goals, Self::Signals(all), Self::Actions(all), Self::WakeDetails(all), Self::Tallies]
+        vec![Self::Goals, Self::Signals(all), Self::Actions(all), Self::WakeDetails(all), Self::Tallies, Self::Journal(all)]
     }
 }
 
@@ -179,6 +184,12 @@ impl<R: Record> Table<R> {
 
     pub(crate) fn remove(&mut self, key: &R::Key) {
         self.removed.extend(self.rows.remove(key).map(|record| record.key()));
+    }
+
+    /// Removes a record that need not have been loaded.
+    pub(crate) fn remove_unseen(&mut self, key: R::Key) {
+        self.rows.remove(&key);
+        self.removed.insert(key);
     }
 
     pub(crate) fn remove_if(&mut self, which: impl Fn(&R) -> bool) {

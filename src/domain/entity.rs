@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::budget::{Budget, Meters};
 use super::clock::{Moment, Timestamp};
+use super::journal::Journals;
 use super::limits::Bounds;
 use super::wake::{Chooser, Lease, NextWake, Trigger, Underway};
 use super::{Cadence, Digest, Error, Id, Limits, Policy, is_default};
@@ -72,6 +73,8 @@ pub struct Entity {
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) unfinished_signal: Option<u64>,
     pub(crate) ledger: Ledger,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) journals: Journals,
 }
 
 /// The two ends of an entity's history.
@@ -146,6 +149,7 @@ impl Entity {
             news: Vec::new(),
             unfinished_from: None,
             unfinished_signal: None,
+            journals: Journals::default(),
             ledger: Ledger {
                 head: None,
                 oldest_wake: 1,

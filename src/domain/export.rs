@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::action::{ActionRecord, Tally};
 use super::entity::Entity;
 use super::goal::Goal;
+use super::journal::JournalRecord;
 use super::receipt::{Fault, Problem, Trust, Verified, Verifier};
 use super::signal::SignalRecord;
 use super::text::quote;
@@ -32,14 +33,18 @@ pub struct Export {
     pub wakes: Vec<WakeRecord>,
     /// The counts behind its rolling caps.
     pub tallies: Vec<Tally>,
+    /// The steps of its latest runs, which the chain does not cover.
+    #[serde(default)]
+    pub journal: Vec<JournalRecord>,
 }
 
 impl Export {
     pub(crate) fn new(agent: Id, dossier: Dossier) -> Self {
         // No `..` here, so that a new kind of record does not compile until it is exported.
-        let Dossier { entity, goals, signals, actions, wakes, tallies } = dossier;
+        let Dossier { entity, goals, signals, actions, wakes, tallies, journal } = dossier;
         let (goals, signals, actions) = (goals.into_vec(), signals.into_vec(), actions.into_vec());
-        Self { agent, entity, goals, signals, actions, wakes: wakes.into_vec(), tallies: tallies.into_vec() }
+        let (wakes, tallies, journal) = (wakes.into_vec(), tallies.into_vec(), journal.into_vec());
+        Self { agent, entity, goals, signals, actions, wakes, tallies, journal }
     }
 
     /// Checks its ledger, and names the first record that was altered, removed or reordered.

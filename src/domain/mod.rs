@@ -14,6 +14,7 @@ pub mod event;
 mod export;
 pub mod goal;
 mod id;
+pub mod journal;
 pub(crate) mod limits;
 pub mod observer;
 mod policy;

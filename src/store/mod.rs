@@ -5,6 +5,7 @@ mod decisions;
 mod goals;
 mod hints;
 mod history;
+mod journal;
 mod lease;
 mod ledger;
 #[cfg(feature = "redis")]

@@ -10,6 +10,8 @@ mod commit;
 mod control;
 mod decide;
 mod goals;
+#[cfg(feature = "kernel")]
+mod journal;
 mod judge;
 mod next;
 mod prune;
@@ -25,6 +27,8 @@ pub(crate) use commit::{CommitIfHeld, MAX_SUMMARY};
 pub(crate) use control::{EditProfile, SetPaused, Start, Stop};
 pub(crate) use decide::DecideIfOpen;
 pub(crate) use goals::{ChangeGoal, Proposals};
+#[cfg(feature = "kernel")]
+pub(crate) use journal::AppendIfHeld;
 pub(crate) use signal::{Ask, RetryParked};
 pub(crate) use spend::{AdmitIfHeld, Refusal, Reservation, ReserveIfHeld, SettleSpend};
 

@@ -56,7 +56,7 @@ pub(super) fn needs(entity: &Entity, policy: &Policy, began: Timestamp) -> Vec<N
 /// Removes records from the old end only, so that what is left is still one chain.
 pub(super) fn prune(dossier: &mut Dossier, policy: &Policy, began: Timestamp) {
     let Some(retention) = policy.retention else { return };
-    let Dossier { entity, signals, actions, wakes, .. } = dossier;
+    let Dossier { entity, signals, actions, wakes, journal, .. } = dossier;
     // A signal that was still waiting or parked when its time came goes with the wake that takes it.
     signals.remove_if(|it| it.number < entity.ledger.oldest_signal && matches!(it.state, State::Taken(_)));
 
@@ -71,6 +71,7 @@ pub(super) fn prune(dossier: &mut Dossier, policy: &Policy, began: Timestamp) {
         ledger.oldest_wake += 1;
     }
     entity.recent.retain(|wake| *wake >= ledger.oldest_wake);
+    entity.journals.prune(ledger.oldest_wake, journal);
 
     while ledger.oldest_action <= pages[1].last
         && let Some(action) = actions.get(&ledger.oldest_action).filter(|it| it.wake < ledger.oldest_wake)

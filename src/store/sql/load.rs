@@ -62,10 +62,11 @@ pub(super) enum Kind {
     Actions,
     Wakes,
     Tallies,
+    Journal,
 }
 
 impl Kind {
-    pub(super) const ALL: [Self; 5] = [Self::Goals, Self::Signals, Self::Actions, Self::Wakes, Self::Tallies];
+    pub(super) const ALL: [Self; 6] = [Self::Goals, Self::Signals, Self::Actions, Self::Wakes, Self::Tallies, Self::Journal];
 
     pub(super) fn table(self) -> &'static str {
         match self {
@@ -74,6 +75,7 @@ impl Kind {
             Self::Actions => "actions",
             Self::Wakes => "wakes",
             Self::Tallies => "tallies",
+            Self::Journal => "journal",
         }
     }
 }
@@ -87,7 +89,7 @@ struct Query {
 }
 
 fn query(need: &Need) -> (Query, [Cell; 2]) {
-    use Kind::{Actions, Goals, Signals, Tallies, Wakes};
+    use Kind::{Actions, Goals, Journal, Signals, Tallies, Wakes};
     let all = |kind: Kind, index, condition| {
         let lookup = Lookup { table: kind.table(), index, on: "entity", condition, top: None, lock: false };
         Query { kind, lookup, with_detail: false }
@@ -128,6 +130,7 @@ fn query(need: &Need) -> (Query, [Cell; 2]) {
         }
         Need::Tally(key) => (all(Tallies, "by_key", "key = r.a"), only(Cell::text(&key.to_string()))),
         Need::OldestTallies => (top(all(Tallies, "expiring", "true"), "expires_at", 8), nothing()),
+        Need::Journal(page) => on(Journal, page),
         Need::Tallies => (all(Tallies, "by_key", "true"), nothing()),
     }
 }
@@ -171,6 +174,7 @@ fn file(dossier: &mut Dossier, kind: Kind, doc: &str, detail: Option<&str>) -> s
         Kind::Signals => into(&mut dossier.signals, doc),
         Kind::Actions => into(&mut dossier.actions, doc),
         Kind::Tallies => into(&mut dossier.tallies, doc),
+        Kind::Journal => into(&mut dossier.journal, doc),
         Kind::Wakes => {
             let (detail, receipt) = detail.map(serde_json::from_str).transpose()?.unwrap_or_default();
             serde_json::from_str(doc)

@@ -49,7 +49,7 @@ pub(super) fn changes(slots: &mut [Slot]) -> Result<Vec<Statement>, Error> {
 impl Changes {
     fn gather(&mut self, serial: u64, dossier: &mut Dossier) -> Result<(), Error> {
         // No `..` here, so that a new kind of record does not compile until it is saved.
-        let Dossier { entity: _, goals, signals, actions, wakes, tallies } = dossier;
+        let Dossier { entity: _, goals, signals, actions, wakes, tallies, journal } = dossier;
         let entity = || ("entity", Cell::count(serial));
         let number = |number| ("number", Cell::count(number));
         let key = |key: &str| ("key", Cell::text(key));
@@ -59,6 +59,7 @@ impl Changes {
         signals.take_removed().for_each(|it| remove(Kind::Signals, number(it)));
         actions.take_removed().for_each(|it| remove(Kind::Actions, number(it)));
         wakes.take_removed().for_each(|it| remove(Kind::Wakes, number(it)));
+        journal.take_removed().for_each(|it| remove(Kind::Journal, number(it)));
         tallies.take_removed().for_each(|it| remove(Kind::Tallies, key(&it.to_string())));
 
         for goal in goals.take_changed() {
@@ -90,6 +91,9 @@ impl Changes {
         for mut wake in wakes.take_changed() {
             let detail = ("detail", Cell::json(&(wake.detail.take(), wake.receipt.take()))?);
             self.rows(Kind::Wakes).push([entity(), number(wake.number), ("doc", Cell::json(&wake)?), detail]);
+        }
+        for record in journal.take_changed() {
+            self.rows(Kind::Journal).push([entity(), number(record.number), ("doc", Cell::json(&record)?)]);
         }
         for tally in tallies.take_changed() {
             let (expires_at, doc) =

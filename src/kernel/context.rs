@@ -1,0 +1,110 @@
+//! Fitting a run into a model's window: excerpts of long results, then pruning, then dropping old steps.
+
+use super::entry::{Compaction, Entry};
+use super::relevance::ranked;
+use super::view::View;
+use super::{State, prompts};
+
+/// An excerpt is made of lines, and of pieces this long of longer lines.
+const PIECE: usize = 300;
+/// Room for the mark of one cut.
+const MARK: usize = 90;
+
+/// How much a model can take in. Sizes are in bytes, of which a token has three or four.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Tier {
+    /// The most that one request may hold before it is compacted.
+    pub window: usize,
+    /// The most of one result that is shown.
+    pub observation: usize,
+    /// The most tools that are offered at first.
+    pub tools: usize,
+    /// The most tokens in one reply.
+    pub reply_tokens: u32,
+    /// After how many rounds of calls that bring nothing new the model is told so, from 1.
+    pub patience: u32,
+}
+
+impl Tier {
+    /// For a local model with a window of 4,000 tokens.
+    pub const SMALL: Self = Self { window: 10_000, observation: 2_000, tools: 6, reply_tokens: 512, patience: 1 };
+    /// For a window of 32,000 tokens.
+    pub const MEDIUM: Self = Self { window: 80_000, observation: 8_000, tools: 16, reply_tokens: 2_048, patience: 2 };
+    /// For a window of 128,000 tokens or more. This is the default.
+    pub const LARGE: Self = Self { window: 340_000, observation: 32_000, tools: 48, reply_tokens: 8_192, patience: 2 };
+}
+
+/// The first and last pieces of a result that is longer than `room`, and those between that bear most on `query`.
+pub(super) fn excerpt(result: &str, room: usize, query: &str, mark: impl Fn(usize, usize) -> String) -> String {
+    let pieces = Vec::from_iter(result.split_inclusive('\n').flat_map(pieces));
+    let relevant = ranked(query, pieces.iter().copied()).into_iter().map(|(at, _)| at);
+    let (mut kept, mut left) = (vec![false; pieces.len()], room.saturating_sub(MARK));
+    for at in [0, pieces.len() - 1].into_iter().chain(relevant) {
+        let adjoins = kept[at.saturating_sub(1)] || kept.get(at + 1) == Some(&true);
+        let size = pieces[at].len() + if adjoins { 0 } else { MARK };
+        if !kept[at] && size <= left {
+            (kept[at], left) = (true, left - size);
+        } else if left < PIECE {
+            break;
+        }
+    }
+
+    let (mut shown, mut offset) = (String::new(), 0);
+    for run in Vec::from_iter(pieces.iter().zip(kept)).chunk_by(|a, b| a.1 == b.1) {
+        let bytes = run.iter().map(|(piece, _)| piece.len()).sum::<usize>();
+        match run[0].1 {
+            true => shown += &result[offset..offset + bytes],
+            false => shown += &format!("{}\n", mark(bytes, offset)),
+        }
+        offset += bytes;
+    }
+    shown
+}
+
+fn pieces(mut line: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let (piece, rest) = line.split_at(line.floor_char_boundary(PIECE));
+        line = rest;
+        (!piece.is_empty()).then_some(piece)
+    })
+}
+
+/// What must go from a view that is over its window, if anything can. The latest step always stays.
+///
+/// It frees two fifths of the window at once, so that the prefix then holds still for a prompt cache.
+pub(super) fn compaction(run: &State, view: &View, window: usize) -> Option<Compaction> {
+    let mut excess = view.bytes().checked_sub(window).filter(|over| *over > 0)? + window * 2 / 5;
+    let steps = view.steps();
+    let older = &steps[..steps.iter().rposition(|step| step.entry <= run.turn.thought_at)?];
+
+    // Newest first, so that among equals the oldest go first.
+    let calls = older.iter().rev().flat_map(|step| step.calls.clone().rev()).filter(|call| !view.is_pruned(*call));
+    let shown = calls.filter_map(|call| Some((call, run.call(call)?.observation?.shown())));
+    let shown = Vec::from_iter(shown.filter(|(_, text)| text.len() > 2 * MARK));
+    let task = run.opening().map_or(String::new(), |opening| prompts::task(&opening.task));
+    let query = format!("{} {task}", run.thought().map_or("", |thought| &thought.text));
+    let mut compaction = Compaction { pruned: Vec::new(), dropped: view.dropped() };
+    for (at, _) in ranked(&query, shown.iter().map(|(_, text)| *text)).into_iter().rev() {
+        if excess > 0 {
+            excess = excess.saturating_sub(shown[at].1.len() - MARK);
+            compaction.pruned.push(shown[at].0);
+        }
+    }
+
+    if excess > 0 {
+        // The list of their calls takes their place.
+        excess += window / 8;
+        let freed = |call| shown.iter().find(|(number, _)| *number == call).map_or(0, |(_, text)| text.len() - MARK);
+        for (step, next) in older.iter().zip(&steps[1..]) {
+            // A view must not begin with a result or a remark whose cause is gone.
+            if excess == 0 && matches!(run.entries()[step.entry], Entry::Acting(_) | Entry::Began(_)) {
+                break;
+            }
+            if step.entry != run.turn.began {
+                excess = excess.saturating_sub(step.bytes.saturating_sub(step.calls.clone().map(freed).sum()));
+                compaction.dropped = next.entry;
+            }
+        }
+    }
+    (!compaction.pruned.is_empty() || compaction.dropped > view.dropped()).then_some(compaction)
+}

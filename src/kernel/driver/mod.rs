@@ -1,0 +1,197 @@
+//! Does what the arbiter says, and writes down what came of it. All of a run's I/O is here.
+
+mod act;
+mod open;
+mod think;
+
+use std::panic::AssertUnwindSafe;
+use std::time::Duration;
+
+use futures_util::FutureExt as _;
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+
+use super::arbiter::Next;
+use super::entry::Entry;
+use super::hook::{Phase, Side, Subject};
+use super::view::View;
+use super::{Ending, Kernel, Receipt, Run, State, Task, verify};
+use crate::agent::{Journal, Wake};
+use crate::domain::clock::Clock;
+use crate::domain::event::{Event, Kind};
+use crate::domain::text::describe;
+use crate::govern::panic_message;
+
+const TIMEOUT: Duration = Duration::from_mins(10);
+
+/// How a caller watches and cancels a run.
+#[derive(Clone, Default)]
+pub(super) struct Controls {
+    pub(super) events: Option<mpsc::UnboundedSender<Event>>,
+    pub(super) cancel: CancellationToken,
+}
+
+/// Where a run takes place.
+pub(super) enum Host<'a> {
+    /// Nothing governs it and nothing is stored.
+    Plain,
+    /// A wake, which never waits for a person, or the direct wake of a durable run, which does.
+    Wake { wake: Wake, journal: Journal, pauses: bool },
+    /// A journal stands in for the model and the tools.
+    Replay(&'a [Entry]),
+}
+
+pub(super) struct Driver<'a> {
+    kernel: &'a Kernel,
+    id: String,
+    host: Host<'a>,
+    controls: Controls,
+    state: State,
+    view: View,
+}
+
+impl<'a> Driver<'a> {
+    pub(super) fn new(kernel: &'a Kernel, id: String, host: Host<'a>, state: State, controls: Controls) -> Self {
+        let view = View::new(kernel.0.tier, kernel.0.temperature, kernel.0.recall);
+        Self { kernel, id, host, controls, state, view }
+    }
+
+    /// Sets a task, or with none goes on with the one in hand, until the run ends.
+    pub(super) async fn run(mut self, task: Option<Task>) -> Run {
+        let ending = match self.state.ending().filter(|ending| task.is_none() && ending.is_final()) {
+            Some(ending) => ending.clone(),
+            None => {
+                let ending = self.within_limits(task).await;
+                self.finish(ending).await
+            }
+        };
+        let key = self.kernel.0.signing_key.as_ref().or(self.wake().and_then(Wake::signing_key));
+        let receipt = Receipt::of(&self.id, &self.state, ending, |tool| self.kernel.is_governed(tool));
+        Run { receipt: receipt.signed(key), state: self.state }
+    }
+
+    async fn within_limits(&mut self, task: Option<Task>) -> Ending {
+        // A little short of its wake's timeout, so that the run can still say why it ended.
+        let of_wake = self.wake().filter(|_| !self.pauses()).map(|wake| wake.claim().bounds.timeout.mul_f64(0.95));
+        let out_of_time = self.clock().sleep(self.kernel.0.timeout.or(of_wake).unwrap_or(TIMEOUT));
+        let cancel = self.controls.cancel.clone();
+        tokio::select! {
+            biased;
+            () = cancel.cancelled() => Ending::Cancelled,
+            () = out_of_time => Ending::OutOfTime,
+            ended = AssertUnwindSafe(self.drive(task)).catch_unwind() => match ended {
+                Ok(Err(ending)) => ending,
+                Err(panic) => Ending::Failed(format!("something panicked: {}", panic_message(&*panic))),
+            },
+        }
+    }
+
+    async fn drive(&mut self, task: Option<Task>) -> Result<std::convert::Infallible, Ending> {
+        match task {
+            Some(task) => self.open(task).await?,
+            None if self.state.ending().is_some() => self.state.apply(Entry::Resumed),
+            None => {}
+        }
+        loop {
+            // A model and tools that answer at once would otherwise keep the thread from its other tasks.
+            tokio::task::coop::consume_budget().await;
+            self.follow_the_record()?;
+            match self.kernel.0.arbiter.next(&self.state) {
+                Next::Think { with_tools } => self.think(with_tools).await?,
+                Next::Act(calls) => self.propose(calls).await?,
+                Next::Call => self.act().await?,
+                Next::Check(answer) => self.check(answer).await?,
+                Next::Record(entry) => self.state.apply(entry),
+                Next::End(ending) => return Err(ending),
+            }
+        }
+    }
+
+    async fn check(&mut self, mut answer: String) -> Result<(), Ending> {
+        self.save().await?;
+        self.hooks(Side::Before, Phase::Verify, Subject::Answer(&mut answer)).await?;
+        let mut check = verify::against_task(answer, &self.state);
+        if let Some(verifier) = self.kernel.0.verifier.as_ref().filter(|_| check.shortfalls.is_empty()) {
+            let objections = verifier.objections(&check.answer, &self.state).await;
+            check.objections = objections.map_err(|error| Ending::Failed(format!("the verifier: {}", describe(&*error))))?;
+        }
+        self.hooks(Side::After, Phase::Verify, Subject::Check(&mut check)).await?;
+        self.state.apply(Entry::Checked(check));
+        Ok(())
+    }
+
+    async fn finish(&mut self, mut ending: Ending) -> Ending {
+        for side in [Side::Before, Side::After] {
+            let hooks = AssertUnwindSafe(self.hooks(side, Phase::Finish, Subject::Ending(&mut ending)));
+            match hooks.catch_unwind().await {
+                Ok(Ok(())) => {}
+                Ok(Err(instead)) => ending = instead,
+                Err(panic) => ending = Ending::Failed(format!("a hook panicked: {}", panic_message(&*panic))),
+            }
+        }
+        self.state.apply(Entry::Ended(ending.clone()));
+        // All that it rests on is in the journal already, so a resumed run would end the same way.
+        _ = self.save().await;
+        self.emit(|| Kind::RunEnded(ending.to_string()));
+        ending
+    }
+
+    async fn hooks(&self, side: Side, phase: Phase, mut subject: Subject<'_>) -> Result<(), Ending> {
+        if side == Side::Before {
+            self.emit(|| Kind::Entered(phase));
+        }
+        for hook in &self.kernel.0.hooks {
+            hook.on(side, phase, subject.lend(), &self.state).await?;
+        }
+        Ok(())
+    }
+
+    /// Journals what has happened since the last time. It is called before anything that takes time.
+    async fn save(&mut self) -> Result<(), Ending> {
+        let Host::Wake { journal, pauses, .. } = &mut self.host else { return Ok(()) };
+        let headline = pauses.then(|| super::durable::headline(&self.state));
+        let saved = journal.save(self.state.entries(), headline).await;
+        saved.map_err(|error| Ending::Failed(format!("its journal could not be written: {error}")))
+    }
+
+    /// In a replay, the entry that the journal has next.
+    fn recorded(&self) -> Option<Option<&'a Entry>> {
+        if let Host::Replay(entries) = self.host { Some(entries.get(self.state.entries().len())) } else { None }
+    }
+
+    /// A replay takes over the endings that came from outside, since it can't bring them about.
+    fn follow_the_record(&self) -> Result<(), Ending> {
+        match self.recorded().flatten() {
+            Some(Entry::Ended(ending)) if !ending.is_final() || *ending == Ending::Cancelled => Err(ending.clone()),
+            _ => Ok(()),
+        }
+    }
+
+    fn wake(&self) -> Option<&Wake> {
+        if let Host::Wake { wake, .. } = &self.host { Some(wake) } else { None }
+    }
+
+    fn pauses(&self) -> bool {
+        matches!(self.host, Host::Wake { pauses: true, .. })
+    }
+
+    fn clock(&self) -> &dyn Clock {
+        self.wake().map_or(&*self.kernel.0.clock, |wake| wake.envelope().clock())
+    }
+
+    fn emit(&self, kind: impl FnOnce() -> Kind) {
+        if let Some(events) = &self.controls.events {
+            _ = events.send(self.event(kind()));
+        }
+    }
+
+    fn event(&self, kind: Kind) -> Event {
+        let (entity, wake) = self.wake().map(|wake| (wake.entity().clone(), wake.number())).unzip();
+        Event { at: self.clock().now(), agent: self.kernel.0.name.clone(), entity, wake, kind }
+    }
+}
+
+/// What a replay ends with when it needs a reply or a result that the journal does not have there.
+fn off_the_record(wanted: &str) -> Ending {
+    Ending::Failed(format!("the replay came to {wanted}"))
+}

@@ -1,0 +1,155 @@
+//! Runs that outlive their process. A standalone one is an entity of its own, and works in direct wakes, which
+//! give it a lease, the envelope, approvals and budgets.
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::driver::{Controls, Driver, Host};
+use super::{Ending, Entry, Kernel, Run, State, Task};
+use crate::agent::{Agent, Journal, Transcript, Wake};
+use crate::domain::clock::Timestamp;
+use crate::domain::text::cut;
+use crate::domain::wake::{Cause, Conclusion, Outcome, Trigger};
+use crate::domain::{BoxError, Error, Invalid};
+use crate::govern::Envelope;
+use crate::store::{Latest, Scope};
+use crate::tool::Governed;
+
+/// The name of the journal of a standalone run.
+const STANDALONE: &str = "run";
+
+/// A durable run, as a listing shows it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The id to resume it by.
+    #[serde(default)]
+    pub id: String,
+    /// When it began.
+    #[serde(default)]
+    pub began_at: Timestamp,
+    /// The start of its task.
+    pub task: String,
+    /// How it ended, with a long answer cut. `None` if it is running, or was killed.
+    pub ending: Option<Ending>,
+}
+
+pub(super) fn headline(state: &State) -> Value {
+    let ending = state.ending().map(|ending| match ending {
+        Ending::Answered(answer) => Ending::Answered(cut(answer, 200).into()),
+        other => other.clone(),
+    });
+    json!({"task": cut(state.opening().map_or("", |opening| &opening.task.text), 200), "ending": ending})
+}
+
+impl Kernel {
+    /// Where standalone runs are kept, each as an entity. Approve their requests, read their audit trails, and
+    /// export or forget them here. It is an error if the kernel has no [store](super::Builder::store).
+    pub fn runs(&self) -> Result<&Scope, Error> {
+        let unset = Invalid::OutOfRange { what: "the kernel's store", allowed: "set, for runs to be kept" };
+        self.0.runs.as_ref().ok_or(unset.into())
+    }
+
+    /// Up to `limit` durable runs, in the order of their ids, which is that of their starts. For the next page,
+    /// pass the last id as `after`.
+    pub async fn list_runs(&self, after: Option<&str>, limit: u32) -> Result<Vec<Summary>, Error> {
+        let (runs, limit) = (self.runs()?, Latest::from(limit).check().map(|_| limit as usize)?);
+        let entities = runs.store().entities(runs.agent(), after.unwrap_or(""), limit).await?;
+        let summaries = entities.into_iter().map(|entity| {
+            let (task, ending) = Default::default();
+            let unwritten = Summary { id: String::new(), began_at: entity.created_at, task, ending };
+            let summary = serde_json::from_value(entity.journals.headline).unwrap_or(unwritten);
+            Summary { id: entity.id.to_string(), began_at: entity.created_at, ..summary }
+        });
+        Ok(summaries.collect())
+    }
+
+    /// The journal of a durable run, as it stands.
+    pub async fn load_run(&self, id: &str) -> Result<State, Error> {
+        Ok(Journal::entries(id, &self.runs()?.journal_near(id, u64::MAX).await?, STANDALONE)?.into())
+    }
+
+    /// Runs `task` as the durable run `id`, or with no task goes on with that run.
+    pub(super) async fn run_durably(&self, id: &str, task: Option<Task>, controls: Controls) -> Result<Run, Error> {
+        let runs = self.runs()?;
+        if task.is_none() {
+            let state = self.load_run(id).await?;
+            if state.ending().is_some_and(Ending::is_final) {
+                return Ok(Driver::new(self, id.into(), Host::Plain, state, controls).run(None).await);
+            }
+            // A killed run's lease has yet to run out. A live run's is renewed meanwhile, and stays taken.
+            if let Some(underway) = runs.status(id).await?.underway {
+                runs.clock().sleep_until(underway.lease_until).await;
+            }
+        }
+        let mut ran = Err(Error::LeaseLost);
+        let work = async |claim| {
+            let envelope = Envelope::new(runs, &claim);
+            let wake = Wake::new(runs, claim, envelope);
+            ran = async {
+                let (journal, entries) = Journal::open(&wake, STANDALONE.into()).await?;
+                let host = Host::Wake { wake: wake.clone(), journal, pauses: true };
+                Invalid::unless(task.is_some() || !entries.is_empty(), "a run to resume", "one that has begun")?;
+                Ok(Driver::new(self, id.into(), host, entries.into(), controls).run(task).await)
+            }
+            .await;
+            conclusion(&wake, &ran)
+        };
+        runs.see_through(runs.begin(id, Some(Trigger::Direct)).await?, work).await?;
+        ran
+    }
+
+    /// Runs a task inside a wake, under its envelope and budgets. If the wake is a new attempt, the run goes on
+    /// from its journal. A wake's runs are told apart by their goal and their order.
+    pub async fn run_in(&self, wake: &Wake, task: impl Into<Task>) -> Result<Run, Error> {
+        let name = wake.name_for_run(&self.0.name);
+        let (journal, entries) = Journal::open(wake, name.clone()).await?;
+        let state = State::from(entries);
+        recount(&state, wake, self.0.model.name());
+        let task = state.opening().is_none().then(|| task.into());
+        let host = Host::Wake { wake: wake.clone(), journal, pauses: false };
+        Ok(Driver::new(self, name, host, state, Controls::default()).run(task).await)
+    }
+
+    /// The journals of the runs of one wake, to read or to [replay](Kernel::replay). An entity keeps those of its
+    /// latest five wakes.
+    pub async fn runs_of_wake(scope: &Scope, entity: &str, wake: u64) -> Result<Vec<State>, Error> {
+        let records = scope.journal(entity, wake).await?;
+        let mut names = Vec::from_iter(records.iter().filter(|record| record.index == 0).map(|record| &record.run));
+        names.dedup();
+        names.into_iter().map(|name| Ok(Journal::entries::<Entry>(entity, &records, name)?.into())).collect()
+    }
+}
+
+/// Tells a new attempt at a wake what the last one did, so that its ledger and its reflection have it all.
+fn recount(state: &State, wake: &Wake, model: &str) {
+    state.calls().filter_map(|made| Some(made.observation?.as_move(made.call))).for_each(|step| wake.record(&step));
+    if state.turn.steps > 0 {
+        wake.charge_again(model, state.turn.usage);
+    }
+}
+
+fn conclusion(wake: &Wake, ran: &Result<Run, Error>) -> Conclusion {
+    let failed = |error| Outcome::Failed { cause: Cause::Error, error }.into();
+    let Ok(run) = ran else { return ran.as_ref().map_or_else(|error| failed(error.to_string()), |_| failed(String::new())) };
+    wake.absorb(&Transcript::new(run.answer().unwrap_or_default()));
+    let conclusion = match run.ending() {
+        ending @ (Ending::Answered(_) | Ending::AwaitingApproval(_)) => Conclusion::succeeded(ending.to_string()),
+        ending => failed(ending.to_string()),
+    };
+    wake.with_input(run.state.opening().map(|opening| opening.task.text.clone()).unwrap_or_default()).sum_up(conclusion)
+}
+
+/// The task is the wake's input. A run that does not answer fails the wake, since nothing is then known.
+#[async_trait]
+impl Agent for Kernel {
+    async fn run(&self, wake: Wake) -> Result<Transcript, BoxError> {
+        let run = self.run_in(&wake, wake.input()).await?;
+        Ok(Transcript::new(run.answer()?))
+    }
+
+    fn governed_tools(&self) -> Vec<Governed> {
+        self.0.tools.values().filter_map(|tool| tool.as_governed().cloned()).collect()
+    }
+}

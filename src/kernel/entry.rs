@@ -1,0 +1,152 @@
+//! What can happen in a run. The journal is a list of these, and the state is what they add up to.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::heal::{Call, Rejection};
+use super::{Ending, Task};
+use crate::domain::ToolSpec;
+use crate::model::Reply;
+
+/// One step of a run, as the hooks left it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Entry {
+    /// A task was set: the first, or the next turn of a conversation.
+    Began(Opening),
+    /// The model replied.
+    Thought(Thought),
+    /// These calls are about to run. A run's calls are numbered from 1.
+    Acting(Vec<Call>),
+    /// One of them ended.
+    Observed(Observation),
+    /// One of them waits for a person, and the run waits with it.
+    Parked {
+        /// The call's number.
+        call: usize,
+        /// The id of the request.
+        request: String,
+    },
+    /// More tools were put on offer.
+    Offered(Vec<ToolSpec>),
+    /// The model was told something.
+    Told(Feedback, String),
+    /// The strategy kept a note for itself, which the model does not see.
+    Noted(Value),
+    /// The model's view was made smaller.
+    Compacted(Compaction),
+    /// An answer was checked.
+    Checked(Check),
+    /// The run ended.
+    Ended(Ending),
+    /// It went on after an ending that was not [final](Ending::is_final).
+    Resumed,
+}
+
+/// All that the model is told at the start of a turn.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Opening {
+    /// The task.
+    pub task: Task,
+    /// The user's standing instructions.
+    pub instructions: String,
+    /// The tools on offer.
+    pub tools: Vec<ToolSpec>,
+    /// The names of those that `find_tools` can add.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reserve: Vec<String>,
+    /// Whether calls go by the text protocol.
+    pub by_text: bool,
+}
+
+/// A reply, and what was made of it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Thought {
+    /// The reply as it came. The model never sees this again.
+    pub reply: Reply,
+    /// Its words. Empty if it was cut off.
+    pub text: String,
+    /// Its calls, healed.
+    pub calls: Vec<Call>,
+    /// What it got wrong.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rejected: Vec<Rejection>,
+    /// Whether it was allowed to call tools.
+    pub with_tools: bool,
+}
+
+/// What a call gave.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Observation {
+    /// The call's number.
+    pub call: usize,
+    /// The whole result or error.
+    pub result: String,
+    /// What the model sees of it, if not all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub excerpt: Option<String>,
+    /// What became of the call.
+    pub standing: Standing,
+}
+
+impl Observation {
+    /// What the model sees.
+    pub fn shown(&self) -> &str {
+        self.excerpt.as_deref().unwrap_or(&self.result)
+    }
+}
+
+/// What became of a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Standing {
+    /// It worked.
+    Done,
+    /// It failed, was denied, or was not done.
+    Failed,
+    /// It may have had its effect.
+    Unknown,
+    /// It waits for a person.
+    Pending,
+}
+
+/// Why the model was told something.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Feedback {
+    /// Its reply was empty or cut off, or held a call that could not be healed.
+    Misfire,
+    /// It is repeating itself.
+    Repeat,
+    /// Its answer was not accepted.
+    Retry,
+    /// The strategy had something to say.
+    Strategy,
+}
+
+/// What leaves the model's view. The journal keeps it all.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Compaction {
+    /// The calls whose results give way to a mark.
+    pub pruned: Vec<usize>,
+    /// Entries before this index give way to a list of their calls, but for the task in hand.
+    pub dropped: usize,
+}
+
+/// An answer, and what is wrong with it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Check {
+    /// The answer. Under a schema, it is the repaired JSON.
+    pub answer: String,
+    /// Where it falls short of the task's schema and deliverables.
+    pub shortfalls: Vec<String>,
+    /// What the verifier objects to. It is asked only if there is no shortfall.
+    pub objections: Vec<String>,
+}

@@ -1,0 +1,114 @@
+//! The built-in agent: a visible, durable loop of model and tool calls.
+//!
+//! A run is a list of [entries](Entry), and its [`State`] is what they add up to. An arbiter reads the state and
+//! says what comes next, with no I/O. A driver does that, and adds an entry.
+
+mod arbiter;
+mod builder;
+mod context;
+mod driver;
+mod durable;
+mod ending;
+mod entry;
+pub mod fabrication;
+pub mod heal;
+mod hook;
+mod lookup;
+mod prompts;
+mod receipt;
+mod relevance;
+mod replay;
+mod run;
+mod running;
+mod state;
+mod strategy;
+mod task;
+mod verify;
+mod view;
+
+use std::hash::{BuildHasher as _, RandomState};
+use std::sync::Arc;
+
+pub use builder::{Builder, Protocol};
+pub use context::Tier;
+pub use durable::Summary;
+pub use ending::Ending;
+pub use entry::{Check, Compaction, Entry, Feedback, Observation, Opening, Standing, Thought};
+pub use hook::{Hook, Phase, Side, Subject};
+pub use receipt::Receipt;
+pub use replay::Difference;
+pub use run::Run;
+pub use running::{RunStream, Running, Session};
+pub use state::{Called, State};
+pub use strategy::{Direct, Intent, ReAct, Strategy};
+pub use task::{Deliverable, Task};
+pub use tokio_util::sync::CancellationToken;
+pub use verify::{FabricationGuard, Verifier};
+
+use crate::model::Model;
+
+/// An agent that works alone, or inside [`proactive()`](crate::proactive). Cloning is cheap.
+///
+/// ```
+/// # #[tokio::main] async fn main() -> Result<(), wakeloop::BoxError> {
+/// # let model = wakeloop::testing::ScriptedModel::default();
+/// # model.say("Paris.");
+/// let kernel = wakeloop::Kernel::builder(model).instructions("Be brief.").build()?;
+/// let run = kernel.run("What is the capital of France?").await?;
+/// assert_eq!(run.answer()?, "Paris.");
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
+pub struct Kernel(Arc<builder::Settings>);
+
+impl Kernel {
+    /// A kernel on this model, with no tools yet.
+    pub fn builder(model: impl Model) -> Builder {
+        Builder::new(Arc::new(model))
+    }
+
+    /// Runs a task. With a [store](Builder::store), the run is durable and its actions are governed.
+    pub fn run(&self, task: impl Into<Task>) -> Running {
+        let now = self.0.runs.as_ref().map_or_else(|| self.0.clock.now(), |runs| runs.now());
+        let id = format!("{:013x}-{:08x}", now.as_microsecond(), RandomState::new().hash_one(0) as u32);
+        self.running(id, State::default(), Some(task.into()))
+    }
+
+    /// Runs a task as a [stream](Running::stream) of events.
+    pub fn run_stream(&self, task: impl Into<Task>) -> RunStream {
+        self.run(task).stream()
+    }
+
+    /// Goes on from an earlier run with another task. The model sees what it saw before.
+    pub fn chat(&self, earlier: &Run, task: impl Into<Task>) -> Running {
+        self.running(earlier.id().into(), earlier.state.clone(), Some(task.into()))
+    }
+
+    /// A conversation.
+    pub fn session(&self) -> Session {
+        Session { kernel: self.clone(), last: None }
+    }
+
+    /// Goes on with a durable run that was killed or that ended for now, and repeats no call that had finished.
+    /// A run that has ended for good is returned as it is.
+    ///
+    /// After a kill this waits for the run's lease to run out. If the run is alive elsewhere, it fails with
+    /// [`Busy`](crate::Error::Busy).
+    pub fn resume_run(&self, id: &str) -> Running {
+        self.running(id.into(), State::default(), None)
+    }
+
+    fn running(&self, id: String, state: State, task: Option<Task>) -> Running {
+        Running { kernel: self.clone(), id, state, task, controls: Default::default() }
+    }
+
+    fn is_governed(&self, tool: &str) -> bool {
+        self.0.tools.get(tool).is_some_and(|tool| tool.as_governed().is_some())
+    }
+}
+
+impl std::fmt::Debug for Kernel {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Kernel").field("name", &self.0.name).field("model", &self.0.model.name()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,86 @@
+//! What a run did, by its journal and not by its own account.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::entry::{Entry, Feedback, Standing};
+use super::heal::Repair;
+use super::{Ending, State};
+use crate::domain::digest::canonical;
+use crate::domain::receipt::{PublicKey, Signature, SigningKey};
+use crate::domain::{Digest, Usage};
+
+/// The record of one task of a run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Receipt {
+    /// The run's id.
+    pub run: String,
+    /// The SHA-256 of the task's text.
+    pub task: Digest,
+    /// How it ended, with the answer if there is one.
+    pub verdict: Ending,
+    /// How many times each tool was called.
+    pub tools: BTreeMap<String, u32>,
+    /// How many times the model replied.
+    pub model_calls: u32,
+    /// What those calls used.
+    pub usage: Usage,
+    /// Each deliverable, and whether it was produced.
+    pub deliverables: Vec<(String, bool)>,
+    /// Each repair, with the number of its call.
+    pub repairs: Vec<(usize, Repair)>,
+    /// The numbers of the calls that may or may not have had their effect.
+    pub unknown: Vec<usize>,
+    /// How many times the model was told of a broken reply, a repeat or a refused answer.
+    pub corrections: u32,
+    /// Over all of the above, if the kernel has a key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signature: Option<Signature>,
+}
+
+impl Receipt {
+    /// `has_effects` says whether a tool is governed.
+    pub(super) fn of(run: &str, state: &State, verdict: Ending, has_effects: impl Fn(&str) -> bool) -> Self {
+        let mut tools = BTreeMap::new();
+        let waiting = |number| state.turn.outstanding.iter().any(|(call, request)| *call == number && request.is_some());
+        state.calls_of_turn().for_each(|made| *tools.entry(made.call.name.clone()).or_default() += 1);
+        let repairs = state.calls_of_turn().flat_map(|made| made.call.repairs.iter().map(move |it| (made.number, it.clone())));
+        let unknown = state.calls_of_turn().filter(|made| made.standing() == Standing::Unknown && !waiting(made.number));
+        let corrected = |entry: &&Entry| matches!(entry, Entry::Told(why, _) if *why != Feedback::Strategy);
+        Self {
+            run: run.into(),
+            task: Digest::of_text(state.opening().map_or("", |opening| &opening.task.text)),
+            verdict,
+            tools,
+            model_calls: state.turn.steps,
+            usage: state.turn.usage,
+            deliverables: state.deliverables().map(|(wanted, produced)| (wanted.name.clone(), produced)).collect(),
+            repairs: repairs.collect(),
+            unknown: unknown.filter(|made| has_effects(&made.call.name)).map(|made| made.number).collect(),
+            corrections: state.turn().iter().filter(corrected).count() as u32,
+            signature: None,
+        }
+    }
+
+    pub(super) fn signed(self, key: Option<&SigningKey>) -> Self {
+        Self { signature: key.map(|key| key.sign(&self.body())), ..self }
+    }
+
+    /// How many tool calls there were.
+    pub fn tool_calls(&self) -> u32 {
+        self.tools.values().sum()
+    }
+
+    /// What is signed: canonical JSON (RFC 8785) of all but the signature.
+    pub fn body(&self) -> String {
+        canonical(&json!(Self { signature: None, ..self.clone() }))
+    }
+
+    /// Whether it is as it was when the holder of this key signed it.
+    pub fn is_signed_by(&self, key: &PublicKey) -> bool {
+        self.signature.is_some_and(|signature| key.signed(&self.body(), &signature))
+    }
+}

@@ -1,0 +1,207 @@
+//! A run so far. It changes only by taking in an entry, so a journal is all that it takes to rebuild it.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::entry::{Entry, Feedback, Observation, Opening, Standing, Thought};
+use super::heal::Call;
+use super::{Deliverable, Ending};
+use crate::domain::{Digest, ToolSpec, Usage};
+
+/// Everything that has happened in a run. It serializes as its journal.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(from = "Vec<Entry>")]
+pub struct State {
+    entries: Vec<Entry>,
+    calls: Vec<Place>,
+    pub(super) turn: Turn,
+}
+
+/// Where in the entries a call is, and its observation.
+#[derive(Clone, Copy, Debug)]
+struct Place {
+    acting: usize,
+    within: usize,
+    observed: Option<usize>,
+}
+
+/// What is counted afresh for each task of a conversation.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Turn {
+    pub(super) began: usize,
+    /// How many calls earlier turns made.
+    pub(super) earlier_calls: usize,
+    pub(super) tools: Vec<ToolSpec>,
+    pub(super) steps: u32,
+    pub(super) usage: Usage,
+    /// The index of the latest thought, or of the opening.
+    pub(super) thought_at: usize,
+    /// The numbers of the calls that have not ended, with the requests that they wait on.
+    pub(super) outstanding: Vec<(usize, Option<String>)>,
+    /// Every call so far, with what it gave.
+    seen: BTreeSet<Digest>,
+    /// How many rounds of calls in a row have brought nothing new. That covers repeats and cycles of any length.
+    pub(super) stale: u32,
+    round_was_fresh: bool,
+    /// How many replies in a row were of no use.
+    pub(super) misfires: u32,
+    /// What the model has yet to be told.
+    pub(super) owed: Vec<Feedback>,
+}
+
+/// A call, and what it gave if it has ended.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Called<'a> {
+    /// Its number in the run, from 1.
+    pub number: usize,
+    /// The call.
+    pub call: &'a Call,
+    /// What it gave.
+    pub observation: Option<&'a Observation>,
+}
+
+impl Called<'_> {
+    /// What became of it. One that was cut off may have had its effect.
+    pub fn standing(&self) -> Standing {
+        self.observation.map_or(Standing::Unknown, |observation| observation.standing)
+    }
+}
+
+impl State {
+    /// The journal, oldest entry first.
+    pub fn entries(&self) -> &[Entry] {
+        &self.entries
+    }
+
+    /// The entries of the task in hand.
+    pub fn turn(&self) -> &[Entry] {
+        &self.entries[self.turn.began..]
+    }
+
+    /// How the task in hand was set.
+    pub fn opening(&self) -> Option<&Opening> {
+        if let Some(Entry::Began(opening)) = self.turn().first() { Some(opening) } else { None }
+    }
+
+    /// The tools on offer.
+    pub fn tools(&self) -> &[ToolSpec] {
+        &self.turn.tools
+    }
+
+    /// The model's latest reply to the task in hand.
+    pub fn thought(&self) -> Option<&Thought> {
+        if let Some(Entry::Thought(thought)) = self.entries.get(self.turn.thought_at) { Some(thought) } else { None }
+    }
+
+    /// The latest entry that is not bookkeeping, which is what a strategy goes on from.
+    pub fn last(&self) -> Option<&Entry> {
+        let bookkeeping = |entry: &&Entry| {
+            matches!(entry, Entry::Compacted(_) | Entry::Offered(_) | Entry::Ended(_) | Entry::Resumed)
+        };
+        self.turn().iter().rfind(|entry| !bookkeeping(entry))
+    }
+
+    /// Why the run ended, unless it is going on.
+    pub fn ending(&self) -> Option<&Ending> {
+        if let Some(Entry::Ended(ending)) = self.entries.last() { Some(ending) } else { None }
+    }
+
+    /// The call with this number.
+    pub fn call(&self, number: usize) -> Option<Called<'_>> {
+        let Place { acting, within, observed } = *self.calls.get(number.checked_sub(1)?)?;
+        let Entry::Acting(calls) = &self.entries[acting] else { return None };
+        let observation = match observed.map(|at| &self.entries[at]) {
+            Some(Entry::Observed(observation)) => Some(observation),
+            _ => None,
+        };
+        Some(Called { number, call: &calls[within], observation })
+    }
+
+    /// Every call of the run, in order.
+    pub fn calls(&self) -> impl DoubleEndedIterator<Item = Called<'_>> {
+        (1..=self.calls.len()).filter_map(|number| self.call(number))
+    }
+
+    pub(super) fn calls_made(&self) -> usize {
+        self.calls.len()
+    }
+
+    pub(super) fn calls_of_turn(&self) -> impl Iterator<Item = Called<'_>> {
+        (self.turn.earlier_calls + 1..=self.calls.len()).filter_map(|number| self.call(number))
+    }
+
+    /// The task's deliverables, each with whether it was produced.
+    pub(super) fn deliverables(&self) -> impl Iterator<Item = (&Deliverable, bool)> {
+        self.opening().into_iter().flat_map(|opening| &opening.task.deliverables).map(|wanted| {
+            let produces = |made: Called<'_>| {
+                let mut arguments = wanted.arguments.as_object().into_iter().flatten();
+                made.call.name == wanted.tool
+                    && made.standing() == Standing::Done
+                    && arguments.all(|(name, value)| made.call.arguments[name] == *value)
+            };
+            (wanted, self.calls_of_turn().any(produces))
+        })
+    }
+
+    /// Takes in what has happened.
+    pub fn apply(&mut self, entry: Entry) {
+        let (at, turn) = (self.entries.len(), &mut self.turn);
+        match &entry {
+            Entry::Began(Opening { tools, .. }) => {
+                let (earlier_calls, tools) = (self.calls.len(), tools.clone());
+                *turn = Turn { began: at, thought_at: at, earlier_calls, tools, ..Turn::default() };
+            }
+            Entry::Thought(Thought { reply, calls, rejected, .. }) => {
+                (turn.steps, turn.thought_at) = (turn.steps + 1, at);
+                turn.usage += reply.usage;
+                turn.misfires = if calls.is_empty() && !rejected.is_empty() { turn.misfires + 1 } else { 0 };
+                turn.owed.extend((!rejected.is_empty()).then_some(Feedback::Misfire));
+            }
+            Entry::Acting(calls) => {
+                turn.outstanding = (1..=calls.len()).map(|nth| (self.calls.len() + nth, None)).collect();
+                turn.round_was_fresh = false;
+                self.calls.extend((0..calls.len()).map(|within| Place { acting: at, within, observed: None }));
+            }
+            Entry::Observed(observation) => self.observe(observation, at),
+            Entry::Parked { call, request } => {
+                let parked = turn.outstanding.iter_mut().filter(|(number, _)| number == call);
+                parked.for_each(|(_, waits_on)| *waits_on = Some(request.clone()));
+            }
+            Entry::Offered(tools) => turn.tools.extend(tools.iter().cloned()),
+            Entry::Told(feedback, _) => turn.owed.retain(|owed| owed != feedback),
+            Entry::Checked(_) => turn.stale = 0,
+            Entry::Noted(_) | Entry::Compacted(_) | Entry::Ended(_) | Entry::Resumed => {}
+        }
+        self.entries.push(entry);
+    }
+
+    fn observe(&mut self, Observation { call: number, result, .. }: &Observation, at: usize) {
+        let Some(Called { call, .. }) = self.call(*number) else { return };
+        let digest = Digest::of(&[call.name.as_bytes(), Digest::of_json(&call.arguments).bytes(), result.as_bytes()]);
+        let turn = &mut self.turn;
+        self.calls[number - 1].observed = Some(at);
+        turn.outstanding.retain(|(outstanding, _)| outstanding != number);
+        turn.round_was_fresh |= turn.seen.insert(digest);
+        if turn.outstanding.is_empty() {
+            turn.stale = if turn.round_was_fresh { 0 } else { turn.stale + 1 };
+            turn.owed.retain(|owed| *owed != Feedback::Repeat);
+            turn.owed.extend((turn.stale > 0).then_some(Feedback::Repeat));
+        }
+    }
+}
+
+impl From<Vec<Entry>> for State {
+    fn from(entries: Vec<Entry>) -> Self {
+        let mut state = Self::default();
+        entries.into_iter().for_each(|entry| state.apply(entry));
+        state
+    }
+}
+
+impl Serialize for State {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.entries.serialize(serializer)
+    }
+}

@@ -1,0 +1,76 @@
+//! How a run goes about its task.
+
+use serde_json::Value;
+
+use super::heal::Call;
+use super::{Entry, State};
+
+/// Chooses a run's next step.
+///
+/// # Contract
+///
+/// - `next` does no I/O, and depends on the state alone. That is what lets a run be resumed and replayed.
+///   What it needs to remember, it keeps with [`Intent::Note`].
+/// - It proposes. The kernel still holds the run to its limits, reports broken calls to the model, governs
+///   each call and checks each answer.
+pub trait Strategy: Send + Sync + 'static {
+    /// What to do after [`run.last()`](State::last).
+    fn next(&self, run: &State) -> Intent;
+
+    /// Whether the model is told of tools at all.
+    fn offers_tools(&self) -> bool {
+        true
+    }
+}
+
+/// What a strategy wants done.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Intent {
+    /// Call the model.
+    Think {
+        /// Whether it may call tools.
+        with_tools: bool,
+    },
+    /// Tell the model something, which it reads at its next call.
+    Tell(String),
+    /// Run these calls.
+    Act(Vec<Call>),
+    /// Keep this in the journal.
+    Note(Value),
+    /// Check this answer, and end with it if it passes.
+    Answer(String),
+    /// Give up, for this reason.
+    Abstain(String),
+}
+
+/// Thinks and calls tools in turn, until the model answers. This is the default.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ReAct;
+
+impl Strategy for ReAct {
+    fn next(&self, run: &State) -> Intent {
+        match run.last() {
+            Some(Entry::Thought(thought)) if thought.calls.is_empty() => Intent::Answer(thought.text.clone()),
+            Some(Entry::Thought(thought)) => Intent::Act(thought.calls.clone()),
+            _ => Intent::Think { with_tools: true },
+        }
+    }
+}
+
+/// Answers in one model call, with no tools.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Direct;
+
+impl Strategy for Direct {
+    fn next(&self, run: &State) -> Intent {
+        match run.last() {
+            Some(Entry::Thought(thought)) => Intent::Answer(thought.text.clone()),
+            _ => Intent::Think { with_tools: false },
+        }
+    }
+
+    fn offers_tools(&self) -> bool {
+        false
+    }
+}

@@ -1,0 +1,160 @@
+//! What the model sees of a run. Observers see the journal, which also has all that was broken or cut.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use super::entry::{Entry, Standing, Thought};
+use super::heal::Call;
+use super::{State, Tier, prompts};
+use crate::model::{Message, Reply, Request, ToolCall, ToolChoice, ToolResult};
+
+/// The next request. Between two compactions it only grows, which costs little and suits prompt caches.
+pub(super) struct View {
+    request: Request,
+    tier: Tier,
+    recall: bool,
+    by_text: bool,
+    /// How many entries have been taken in, and how many calls they made.
+    cursor: (usize, usize),
+    pruned: BTreeSet<usize>,
+    dropped: usize,
+    steps: Vec<Step>,
+    bytes: usize,
+}
+
+/// What one entry put into the view.
+pub(super) struct Step {
+    pub(super) entry: usize,
+    pub(super) calls: Range<usize>,
+    pub(super) bytes: usize,
+}
+
+impl View {
+    pub(super) fn new(tier: Tier, temperature: Option<f64>, recall: bool) -> Self {
+        let request = Request { temperature, messages: Vec::new(), ..Request::new("").max_tokens(tier.reply_tokens) };
+        let (by_text, cursor, pruned, dropped, steps, bytes) = Default::default();
+        Self { request, tier, recall, by_text, cursor, pruned, dropped, steps, bytes }
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    pub(super) fn steps(&self) -> &[Step] {
+        &self.steps
+    }
+
+    pub(super) fn is_pruned(&self, call: usize) -> bool {
+        self.pruned.contains(&call)
+    }
+
+    pub(super) fn dropped(&self) -> usize {
+        self.dropped
+    }
+
+    /// The request for a view that has [caught up](Self::catch_up).
+    pub(super) fn request(&mut self, run: &State, with_tools: bool) -> &Request {
+        let request = &mut self.request;
+        request.tool_choice = if with_tools || request.tools.is_empty() { ToolChoice::Auto } else { ToolChoice::None };
+        // Few servers can hold a reply to a schema and let it call tools too.
+        request.schema = run.opening().filter(|_| !with_tools).and_then(|opening| opening.task.schema.clone());
+        request
+    }
+
+    pub(super) fn catch_up(&mut self, run: &State) {
+        let new = &run.entries()[self.cursor.0..];
+        if new.iter().any(|entry| matches!(entry, Entry::Began(_) | Entry::Offered(_) | Entry::Compacted(_))) {
+            self.start_over(run);
+        }
+        for (at, entry) in run.entries().iter().enumerate().skip(self.cursor.0) {
+            let made = if let Entry::Acting(calls) = entry { calls.len() } else { 0 };
+            let (calls, before) = (self.cursor.1 + 1..self.cursor.1 + 1 + made, self.bytes);
+            if at == self.dropped && at > 0 {
+                self.say(prompts::dropped(run.calls().filter(|made| made.number < calls.start), self.tier.window / 8));
+            }
+            if at >= self.dropped || at == run.turn.began {
+                self.take_in(run, at, calls.start);
+            }
+            self.steps.extend((self.bytes > before).then(|| Step { entry: at, calls, bytes: self.bytes - before }));
+            self.cursor = (at + 1, self.cursor.1 + made);
+        }
+    }
+
+    fn start_over(&mut self, run: &State) {
+        *self = Self::new(self.tier, self.request.temperature, self.recall);
+        for entry in run.entries() {
+            if let Entry::Compacted(compaction) = entry {
+                self.pruned.extend(&compaction.pruned);
+                self.dropped = compaction.dropped;
+            }
+        }
+        let Some(opening) = run.opening() else { return };
+        (self.by_text, self.request.system) = (opening.by_text, prompts::system(opening, run.tools()));
+        if !self.by_text {
+            self.request.tools = run.tools().to_vec();
+        }
+        let tools = serde_json::to_vec(&self.request.tools).map_or(0, |json| json.len());
+        self.bytes = self.request.system.len() + tools;
+    }
+
+    fn take_in(&mut self, run: &State, at: usize, first_call: usize) {
+        match &run.entries()[at] {
+            Entry::Began(opening) => self.say(prompts::task(&opening.task)),
+            Entry::Told(_, text) => self.say(text.clone()),
+            // A reply with calls is shown with those that ran, and one with a broken call is not shown.
+            Entry::Thought(Thought { reply, text, calls, rejected, .. }) if calls.is_empty() && rejected.is_empty() => {
+                self.reply(Reply { carry: reply.carry.clone().filter(|_| *text == reply.text), ..Reply::from_text(text) });
+            }
+            Entry::Acting(calls) if !calls.is_empty() => {
+                let cause = run.entries()[..at].iter().rev().map_while(|entry| match entry {
+                    Entry::Acting(_) | Entry::Began(_) => None,
+                    Entry::Thought(thought) => Some(Some(thought)),
+                    _ => Some(None),
+                });
+                self.calls(calls, cause.flatten().next().filter(|thought| !thought.calls.is_empty()));
+                calls.iter().zip(first_call..).for_each(|(call, number)| self.result(run, call, number));
+            }
+            _ => {}
+        }
+    }
+
+    fn calls(&mut self, calls: &[Call], thought: Option<&Thought>) {
+        let text = thought.filter(|it| it.rejected.is_empty()).map_or("", |thought| &thought.text);
+        if self.by_text {
+            let lines = [text.to_owned()].into_iter().chain(calls.iter().map(prompts::call));
+            return self.reply(Reply::from_text(Vec::from_iter(lines).join("\n").trim_start()));
+        }
+        let native = |call: &Call| ToolCall { id: call.id.clone(), name: call.name.clone(), arguments: call.arguments.to_string() };
+        let carry = thought.and_then(|thought| thought.reply.carry.clone());
+        self.reply(Reply { calls: calls.iter().map(native).collect(), carry, ..Reply::from_text(text) });
+    }
+
+    fn result(&mut self, run: &State, call: &Call, number: usize) {
+        let observation = run.call(number).and_then(|made| made.observation);
+        let content = match observation {
+            Some(it) if self.is_pruned(number) => prompts::cut(it.result.len(), number, 0, self.recall),
+            Some(it) => it.shown().into(),
+            None => prompts::INTERRUPTED.into(),
+        };
+        let is_error = observation.is_none_or(|it| matches!(it.standing, Standing::Failed | Standing::Unknown));
+        if self.by_text {
+            return self.say(prompts::response(&call.name, &content, is_error));
+        }
+        self.bytes += content.len() + call.name.len() + 30;
+        self.request.messages.push(Message::Tool(ToolResult { id: call.id.clone(), name: call.name.clone(), content, is_error }));
+    }
+
+    fn reply(&mut self, reply: Reply) {
+        self.bytes += reply.text.len() + reply.calls.iter().map(|call| call.arguments.len() + 60).sum::<usize>() + 1;
+        self.request.messages.push(Message::Assistant(reply));
+    }
+
+    /// Some chat templates refuse two user messages in a row.
+    fn say(&mut self, text: String) {
+        self.bytes += text.len() + 2;
+        match self.request.messages.last_mut() {
+            Some(Message::User(said)) => said.extend(["\n\n", &text]),
+            _ => self.request.messages.push(Message::User(text)),
+        }
+    }
+}
