@@ -1,7 +1,9 @@
 //! Throwaway servers on free loopback ports.
 
+#![allow(dead_code, reason = "several binaries include this file, and each uses a part")]
+
 use std::net::{TcpListener, TcpStream};
-use std::os::unix::fs::{MetadataExt as _, chown};
+use std::os::unix::fs::{MetadataExt as _, PermissionsExt as _, chown};
 use std::os::unix::process::CommandExt as _;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -10,9 +12,10 @@ use std::time::Duration;
 
 const NOBODY: u32 = 65_534;
 
-/// A program on the `PATH`, or where Debian keeps it.
+/// A program on the `PATH`, or where Debian or Homebrew keeps it.
 pub(crate) fn program(name: &str) -> PathBuf {
-    let versions = std::fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
+    let homes = ["/usr/lib/postgresql", "/opt/homebrew/opt", "/usr/local/opt"];
+    let versions = homes.into_iter().flat_map(std::fs::read_dir).flatten().flatten();
     let mut folders = Vec::from_iter(std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()));
     folders.extend(versions.map(|version| version.path().join("bin")).chain(["/usr/sbin".into()]));
     let found = folders.into_iter().map(|folder| folder.join(name)).find(|path| path.exists());
@@ -23,6 +26,8 @@ pub(crate) fn program(name: &str) -> PathBuf {
 pub(crate) struct Server {
     pub(crate) port: u16,
     pub(crate) folder: PathBuf,
+    /// Variables such as `A=1`, for the next [`start`](Self::start).
+    pub(crate) environment: Vec<String>,
     command: Vec<String>,
     /// Removes the folder when this process ends, however it ends.
     janitor: Child,
@@ -38,7 +43,7 @@ impl Server {
         }
         let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
         let janitor = shell(&folder, r#"read _; sleep 1; rm -rf "$PWD""#).spawn().unwrap();
-        Self { port, folder, command: Vec::new(), janitor, running: None }
+        Self { port, folder, environment: Vec::new(), command: Vec::new(), janitor, running: None }
     }
 
     /// Starts the program, and waits until it listens.
@@ -51,14 +56,25 @@ impl Server {
     /// Starts it again after a [`stop`](Self::stop).
     pub(crate) fn start(&mut self) {
         // The shell ends the server once its input closes, so that a killed test leaves nothing behind.
-        let script = r#""$@" >> log 2>&1 & read _; kill -QUIT $!; (sleep 2; kill -KILL $!) 2>&- & wait %1"#;
-        self.running = Some(shell(&self.folder, script).args(&self.command).spawn().unwrap());
+        // SIGKILL would leave Postgres's children and shared memory.
+        let signal = if self.command[0].ends_with("/postgres") { "QUIT" } else { "KILL" };
+        let script = format!(r#"exec >> log 2>&1; env "$@" & read _; kill -{signal} $!; wait"#);
+        let mut shell = shell(&self.folder, &script);
+        self.running = Some(shell.args(&self.environment).args(&self.command).spawn().unwrap());
         self.wait_until(|| TcpStream::connect(("127.0.0.1", self.port)).is_ok());
     }
 
     /// Ends it at once, as a crash would.
     pub(crate) fn stop(&mut self) {
         self.running.take().map(|mut shell| shell.wait().unwrap());
+    }
+
+    /// Puts a file in its folder that only it can read.
+    pub(crate) fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        let (path, owner) = (self.folder.join(name), self.folder.metadata().unwrap());
+        std::fs::write(&path, content).unwrap();
+        std::fs::set_permissions(&path, std::fs::Permissions::from_mode(0o600)).unwrap();
+        chown(&path, Some(owner.uid()), None).unwrap();
     }
 
     fn wait_until(&self, ready: impl Fn() -> bool) {
@@ -112,6 +128,13 @@ impl Postgres {
         let this = Self { server, databases: 0.into() };
         this.wait_until_ready();
         this
+    }
+
+    /// Crashes it if it is running, and brings it back.
+    pub(crate) fn restart(&mut self) {
+        self.server.stop();
+        self.server.start();
+        self.wait_until_ready();
     }
 
     pub(crate) fn wait_until_ready(&self) {

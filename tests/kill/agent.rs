@@ -43,7 +43,7 @@ impl Courier {
 impl Agent for Courier {
     /// Each of the three types of action leans on another rule. Like a model, it goes on after a denial.
     async fn run(&self, wake: Wake) -> Result<Transcript, BoxError> {
-        let _inside = Inside::enter(Place::Wake);
+        let _inside = Inside::enter(Place::wake(&wake));
         let mut rng = fastrand::Rng::with_seed(self.seed ^ wake.number() ^ u64::from(wake.attempt()) << 32);
         let usual = |news| Message { news, words: "as usual".into() };
         let mut loosely = |news| match wake.attempt() > 1 && rng.bool() {

@@ -11,13 +11,14 @@ use wakeloop::store::Scope;
 use wakeloop::{Export, Outcome};
 
 use crate::agent::{POISON, reply_to};
-use crate::killer::Death;
+use crate::process::Life;
 use crate::receiver::Delivery;
+use crate::worker::Accepted;
 use crate::{ENTITIES, KILLS, entity, signing_key};
 
 #[derive(Default)]
 pub(crate) struct Audit {
-    /// What happened, how often, and how often it must have for the run to mean something.
+    /// What happened, how often, and how often it must have for the kills to mean something.
     figures: Vec<(&'static str, usize, usize)>,
     /// What must not happen, with each case of it.
     faults: Vec<(&'static str, Vec<String>)>,
@@ -26,14 +27,15 @@ pub(crate) struct Audit {
 impl Audit {
     pub(crate) async fn of(
         scope: &Scope,
-        deaths: &[Death],
+        lives: &[Life],
+        sent: &[Accepted],
         deliveries: &[Delivery],
         dead_loops: Vec<String>,
     ) -> Self {
         let mut this = Self::default();
-        this.count("kills", deaths, KILLS);
-        this.count("  inside a wake", deaths.iter().filter(|it| it.in_wake), KILLS / 2);
-        this.count("  inside an effect", deaths.iter().filter(|it| it.in_effect), KILLS / 5);
+        this.count("kills", lives.iter().filter(|it| it.killed), KILLS);
+        this.count("  inside a wake", lives.iter().filter(|it| !it.unfinished().is_empty()), KILLS / 2);
+        this.count("  inside an effect", lives.iter().filter(|it| it.in_effect()), KILLS / 5);
         this.forbid("dead loops", dead_loops);
 
         let (mut stored, mut broken) = (BTreeMap::new(), Vec::new());
@@ -52,8 +54,29 @@ impl Audit {
         this.count("  that went on in a new attempt", wakes().filter(|it| it.attempts > 1), KILLS / 4);
         let rows = Vec::from_iter(stored.values().flat_map(|export| &export.actions));
         this.actions(&rows, deliveries, &scope.unknown_actions(None, 10_000).await.unwrap());
-        this.signals(scope, &stored, deaths).await;
+        this.signals(scope, &stored, lives.iter().flat_map(Life::signals).chain(sent).collect()).await;
+        this.overlaps(&stored, lives);
         this
+    }
+
+    /// An attempt may outlive the start of the next only if it had its whole lease, and was then fenced out.
+    fn overlaps(&mut self, stored: &BTreeMap<String, Export>, lives: &[Life]) {
+        let mut runs = Vec::from_iter(lives.iter().flat_map(Life::runs));
+        runs.sort_by(|a, b| a.attempt.cmp(&b.attempt));
+        let overlapping = runs.array_windows().filter(|[run, next]| {
+            let (this, that) = (&run.attempt, &next.attempt);
+            let record = stored[&this.entity].wakes.iter().find(|record| record.number == this.wake);
+            let fenced = record.is_some_and(|record| record.attempts > this.number);
+            let taken_over = fenced && that.claimed_at >= this.claimed_at + run.lease;
+            let in_turn = run.left.is_some_and(|left| left <= next.entered);
+            let twice = (this.wake, this.number) == (that.wake, that.number);
+            this.entity == that.entity && (twice || !(in_turn || taken_over))
+        });
+        self.forbid("wakes that overlap", overlapping.map(|pair| format!("{pair:?}")));
+
+        let rows = stored.values().flat_map(|export| export.actions.array_windows());
+        let late = rows.filter(|[row, next]| (next.wake, next.attempt) < (row.wake, row.attempt));
+        self.forbid("actions by a worker that was fenced out", late.map(|[_, row]| recorded_as(row)));
     }
 
     fn actions(&mut self, rows: &[&ActionRecord], deliveries: &[Delivery], listed: &[ActionRecord]) {
@@ -85,8 +108,7 @@ impl Audit {
         self.forbid("unknown actions that are not listed", unlisted.map(recorded_as));
     }
 
-    async fn signals(&mut self, scope: &Scope, stored: &BTreeMap<String, Export>, deaths: &[Death]) {
-        let accepted = Vec::from_iter(deaths.iter().flat_map(|death| &death.signals));
+    async fn signals(&mut self, scope: &Scope, stored: &BTreeMap<String, Export>, accepted: Vec<&Accepted>) {
         let (mut lost, mut parked) = (Vec::new(), Vec::new());
         for (entity, Export { signals, wakes, actions, .. }) in stored {
             let listed = scope.parked_signals(entity).await.unwrap();
@@ -122,10 +144,13 @@ impl Audit {
         self.faults.push((what, cases.into_iter().map(|case| case.to_string()).collect()));
     }
 
-    pub(crate) fn assert(&self) {
+    pub(crate) fn assert_no_fault(&self) {
         for (what, cases) in &self.faults {
             assert!(cases.is_empty(), "{} {what}, such as {}", cases.len(), cases[0]);
         }
+    }
+
+    pub(crate) fn assert_enough_kills(&self) {
         for (what, count, at_least) in &self.figures {
             assert!(count >= at_least, "the run proves too little: {what:?} is {count}, under {at_least}");
         }
