@@ -6,6 +6,7 @@
 
 mod opening;
 mod pools;
+mod redis;
 mod servers;
 mod sharing;
 mod tables;
@@ -20,7 +21,7 @@ use wakeloop::action::Cap;
 use wakeloop::store::Database;
 use wakeloop::testing::ManualClock;
 use wakeloop::testing::suite::{Process, World};
-use wakeloop::{Action, Goal, Outcome, Signal};
+use wakeloop::{Action, Goal, Limits, Outcome, Signal};
 
 /// For the tests that leave their server alone.
 static POSTGRES: LazyLock<Postgres> = LazyLock::new(|| Postgres::start("-c max_connections=500"));
@@ -55,7 +56,12 @@ async fn column(url: &str, sql: &str) -> Vec<String> {
 async fn process(database: Database) -> (Process, ManualClock) {
     let clock = ManualClock::new();
     let world = World::new(database.with_clock(clock.clone()), clock.clone());
-    (world.process(|b| b.goal(Goal::new("Watch", "Go."))).await, clock)
+    (
+        world
+            .process(|b| b.goal(Goal::new("Watch", "Go.")).limits(Limits::default().signal_burst(100)))
+            .await,
+        clock,
+    )
 }
 
 /// Runs a wake that writes to every table. `news` must differ from that of the entity's earlier ones.

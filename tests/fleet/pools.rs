@@ -115,5 +115,7 @@ async fn two_workers_share_a_store_behind_pgbouncer() {
         assert!(!trouble.await.is_err_and(|error| error.is_panic()));
     }
     let log = std::fs::read_to_string(pooler.folder.join("log")).unwrap();
-    assert_eq!(log.lines().find(|line| line.contains("WARNING")), None);
+    // A LISTEN that was left on its connections would draw one for every notification.
+    let warnings = Vec::from_iter(log.lines().filter(|line| line.contains("WARNING")));
+    assert!(warnings.len() <= 2, "more than one for each worker's probe: {warnings:#?}");
 }

@@ -39,7 +39,7 @@ async fn a_wake_from_a_control_only_process_is_heard_with_no_poll_even_after_a_l
     let listener = async |other_than: &str| {
         let sql = format!(
             "SELECT pid::text FROM pg_stat_activity WHERE datname = current_database() AND pid <> {other_than}
-             AND application_name = 'worker' AND query LIKE 'LISTEN%' AND state = 'idle'"
+             AND application_name = 'worker' AND query LIKE '%LISTEN \"wakeloop\"%' AND state = 'idle'"
         );
         first_row(&url, &sql).await
     };

@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use serde_json::json;
 use sqlx::PgPool;
 use sqlx::postgres::PgPoolOptions;
+use wakeloop::Action;
 use wakeloop::store::Database;
 
 use crate::servers::Postgres;
-use crate::{POSTGRES, column, full_wake, process};
+use crate::{POSTGRES, column, full_wake, process, soon};
 
 #[tokio::test]
 #[ignore = "needs Postgres: run scripts/test-fleet"]
@@ -43,12 +44,12 @@ async fn export_and_forget_cover_every_table() {
 
 /// A long history for the one entity, which no step asks for, and other entities that are not due.
 const BALLAST: &str = "
-    CREATE TEMP VIEW old AS SELECT serial, n FROM wakeloop_entities, generate_series(1, 50000) AS n WHERE id = 'e';
-    INSERT INTO wakeloop_goals (entity, key, doc) SELECT serial, n, '' FROM old;
-    INSERT INTO wakeloop_signals (entity, number, identity, doc) SELECT serial, -n, n, '' FROM old;
-    INSERT INTO wakeloop_actions (entity, number, holds, doc) SELECT serial, -n, n, '' FROM old;
-    INSERT INTO wakeloop_wakes (entity, number, doc) SELECT serial, -n, '' FROM old;
-    INSERT INTO wakeloop_tallies (entity, key, expires_at, doc) SELECT -n, n, 0, '' FROM old;
+    WITH old AS (SELECT serial, n FROM wakeloop_entities, generate_series(1, 100000) AS n WHERE id = 'e'),
+    a AS (INSERT INTO wakeloop_goals (entity, key, doc) SELECT serial, n, '' FROM old),
+    b AS (INSERT INTO wakeloop_signals (entity, number, identity, doc) SELECT serial, -n, n, '' FROM old),
+    c AS (INSERT INTO wakeloop_actions (entity, number, holds, doc) SELECT serial, -n, n, '' FROM old),
+    d AS (INSERT INTO wakeloop_wakes (entity, number, doc) SELECT serial, -n, '' FROM old),
+    e AS (INSERT INTO wakeloop_tallies (entity, key, expires_at, doc) SELECT -n, n, 0, '' FROM old)
     INSERT INTO wakeloop_entities (agent, id, due_at, doc) SELECT 'agent', 'z' || n, 4e15, '' FROM old";
 
 /// For each table, the rows and the blocks that were read since the last call. It takes Postgres 15.
@@ -69,10 +70,17 @@ async fn a_wake_reads_no_history_whatever_the_statistics_say() {
     let postgres = Postgres::start("-c autovacuum=off");
     let pool = PgPoolOptions::new().max_connections(1).connect(&postgres.database().await).await.unwrap();
     let (process, clock) = process(Database::postgres_pool(pool.clone()).await.unwrap()).await;
+    process.start("e").await.unwrap();
+    process.wake("e").await.unwrap();
+    let turn = soon(process.turn()).await;
+    turn.perform(Action::new("send", 1), async |_| Err::<(), _>("lost".into())).await.unwrap_err();
+    soon(process.succeed(turn)).await;
+
     let stages = [
         ("new", "SELECT"),
         ("tiny", "ANALYZE"),
         ("grown, with the plans of a tiny store", BALLAST),
+        ("grown, with the statistics of a tiny store", "DISCARD PLANS"),
         ("skewed", "ANALYZE"),
     ];
     for (stage, sql) in stages {
@@ -83,16 +91,15 @@ async fn a_wake_reads_no_history_whatever_the_statistics_say() {
         full_wake(&process, "e", stage).await;
         process.entities(None, 1).await.unwrap();
         process.approvals(None, 10).await.unwrap();
-        process.unknown_actions(None, 10).await.unwrap();
+        assert_eq!(process.unknown_actions(None, 10).await.unwrap().len(), 1);
         process.parked_signals("e").await.unwrap();
         process.actions("e", 1).await.unwrap();
         process.start("passing").await.unwrap();
         process.forget("passing").await.unwrap();
 
-        // Any index over the ballast has 190 blocks or more, and a filter inside one counts no rows.
+        // Any index over the ballast has 380 blocks or more, and a filter inside one counts no rows.
         let reads = reads(&pool).await;
-        eprintln!("{stage}: {reads:?}");
         assert!(reads.iter().any(|(_, rows, _)| *rows > 0), "nothing was counted");
-        assert!(reads.iter().all(|(_, rows, blocks)| *rows < 200 && *blocks < 190), "{stage}: {reads:?}");
+        assert!(reads.iter().all(|(_, rows, blocks)| *rows < 200 && *blocks < 380), "{stage}: {reads:?}");
     }
 }

@@ -51,7 +51,7 @@ async fn verify_full_accepts_only_the_right_name_from_the_right_authority() {
     assert_refused(&trusting(&plain, "ours"), &["certificate not valid for name"]).await;
     serve("right");
     assert_refused(&trusting(&plain, "other"), &["certificate", "UnknownIssuer"]).await;
-    assert_refused(&trusting(&plain, "missing"), &["missing.pem"]).await;
+    assert_refused(&trusting(&plain, "missing"), &["sslrootcert", "No such file"]).await;
     assert_refused(&format!("{plain}?sslmode=disable"), &["no encryption"]).await;
     assert_refused(&trusting(&POSTGRES.url("postgres"), "ours"), &["does not support TLS"]).await;
     let (process, _) = process(Database::postgres(&trusting(&plain, "ours")).await.unwrap()).await;

@@ -11,7 +11,7 @@ use wakeloop::testing::ManualClock;
 
 use crate::fleet::{Fleet, WORKERS};
 use crate::process::{Life, Process};
-use crate::servers::Postgres;
+use crate::servers::{self, Postgres, Server};
 use crate::worker::{Note, Place};
 use crate::{CROWD, PATIENCE};
 
@@ -115,6 +115,52 @@ async fn fifty_thousand_entities_that_are_due_at_once_each_wake_once() {
         after = Some(last.id.to_string());
     }
     assert_eq!(asleep, SIZE);
+}
+
+async fn working_with_redis() -> (Fleet, Server) {
+    let (redis, url) = servers::redis();
+    let mut fleet = Fleet::on(Postgres::start(""), Some(url)).await;
+    fleet.fill().await;
+    each_takes_a_hint(&fleet).await;
+    (fleet, redis)
+}
+
+async fn each_takes_a_hint(fleet: &Fleet) {
+    for worker in &fleet.workers {
+        worker.until_new("a hint from Redis", |note| matches!(note, Note::Hinted)).await;
+    }
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "needs Postgres and Redis: run scripts/test-fleet"]
+async fn flushing_redis_loses_nothing() {
+    let (mut fleet, redis) = working_with_redis().await;
+    let (mut hits, began) = (0, Instant::now());
+    while hits < 5 {
+        fleet.send_signals().await;
+        let flush = "local keys = redis.call('DBSIZE'); redis.call('FLUSHALL'); return keys";
+        let mut cli = tokio::process::Command::new(servers::program("redis-cli"));
+        let said =
+            cli.args(["-p", &redis.port.to_string(), "EVAL", flush, "0"]).output().await.unwrap().stdout;
+        hits += usize::from(String::from_utf8(said).unwrap().trim().parse::<u64>().unwrap() > 0);
+        assert!(began.elapsed() < PATIENCE, "Redis held nothing to flush");
+    }
+    fleet.assert_loops_go_on().await;
+    each_takes_a_hint(&fleet).await;
+    fleet.audit_as_undisturbed().await;
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "needs Postgres and Redis: run scripts/test-fleet"]
+async fn the_fleet_goes_on_while_redis_restarts_and_then_uses_it_again() {
+    let (mut fleet, mut redis) = working_with_redis().await;
+    block_in_place(|| redis.stop());
+    assert!(std::net::TcpStream::connect(("127.0.0.1", redis.port)).is_err());
+    fleet.send_signals().await;
+    fleet.assert_loops_go_on().await;
+    block_in_place(|| redis.start());
+    each_takes_a_hint(&fleet).await;
+    fleet.audit_as_undisturbed().await;
 }
 
 /// Restarts the workers in turn, until each place has had its turn and three shutdowns have `hit`.
