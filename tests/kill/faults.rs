@@ -10,7 +10,7 @@ use wakeloop::store::Scope;
 use wakeloop::testing::ManualClock;
 
 use crate::fleet::{Fleet, WORKERS};
-use crate::process::{Life, Process};
+use crate::process::Life;
 use crate::servers::{self, Postgres, Server};
 use crate::worker::{Note, Place};
 use crate::{CROWD, PATIENCE};
@@ -163,12 +163,12 @@ async fn the_fleet_goes_on_while_redis_restarts_and_then_uses_it_again() {
     fleet.audit_as_undisturbed().await;
 }
 
-/// Restarts the workers in turn, until each place has had its turn and three shutdowns have `hit`.
+/// Restarts the workers in turn, until three shutdowns have `hit`.
 async fn restart_one_by_one(fleet: &mut Fleet, hit: impl AsyncFn(&Fleet, &Life) -> bool) {
     let mut hits = 0;
     while hits < WORKERS {
         assert!(fleet.lives.len() < 100, "the shutdowns hit no wakes");
-        let worker: Process = fleet.workers.remove(0);
+        let worker = fleet.workers.remove(0);
         worker.until_new("a wake", |note| matches!(note, Note::Entered(Place::Wake(_), _))).await;
         let life = worker.shut_down().await;
         hits += usize::from(hit(fleet, &life).await);
@@ -200,6 +200,9 @@ async fn workers_that_restart_with_no_grace_hand_their_wakes_on() {
         record.expect("a wake was left to its lease").unwrap().attempts > last.number
     };
     restart_one_by_one(&mut fleet, handed_on).await;
+    // The last workers have nobody to hand a wake on to, so they get time to finish.
+    fleet.orders.grace = PATIENCE;
+    restart_one_by_one(&mut fleet, async |_, _| true).await;
     fleet.audit().await;
 }
 
@@ -219,7 +222,7 @@ async fn leases_go_by_the_databases_clock_when_others_are_hours_off() {
     // One worker agrees with the server, and two are off by more than a lease.
     for skew in [0, 1, 2] {
         fleet.orders.skew = skew;
-        fleet.workers.push(Process::start(&fleet.orders));
+        fleet.workers.push(crate::process::Process::start(&fleet.orders));
     }
     fleet.fill().await;
     fleet.audit_as_undisturbed().await;

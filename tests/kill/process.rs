@@ -106,6 +106,7 @@ pub(crate) struct Life {
 #[derive(Debug)]
 pub(crate) struct Run {
     pub(crate) attempt: Attempt,
+    /// How long it was sure of: its lease, or a shutdown's grace.
     pub(crate) lease: Duration,
     pub(crate) entered: Timestamp,
     pub(crate) left: Option<Timestamp>,
@@ -113,7 +114,8 @@ pub(crate) struct Run {
 
 impl Life {
     pub(crate) fn runs(&self) -> Vec<Run> {
-        let (lease, skew) = (self.orders.lease, SignedDuration::from_hours(self.orders.skew));
+        let lease = self.orders.lease.min(self.orders.grace);
+        let skew = SignedDuration::from_hours(self.orders.skew);
         let (mut runs, mut left) = (Vec::new(), BTreeMap::new());
         for note in self.notes.iter().rev() {
             match note {
