@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -176,6 +177,8 @@ pub struct Claim {
     pub(crate) bounds: Bounds,
     /// Set if the wake must not run again, and only needs closing.
     pub(crate) abandoned: Option<Conclusion>,
+    /// Set, by any envelope of this wake, once an action is denied because the store is out.
+    pub(crate) missed: Arc<AtomicBool>,
 }
 
 /// How a wake ended.
@@ -215,7 +218,7 @@ pub enum Cause {
     RateLimited,
     /// The model's provider refused the key or the account.
     Account,
-    /// The model could not be reached.
+    /// The model, or the store, could not be reached.
     Outage,
     /// A budget had no room for a model call.
     Budget,

@@ -1,6 +1,7 @@
 use std::future::poll_fn;
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::task::Poll;
 
@@ -19,7 +20,7 @@ use crate::domain::clock::{Clock, Moment, human};
 use crate::domain::event::Kind;
 use crate::domain::step::{ClaimActionIfHeld, Claimed, Settle};
 use crate::domain::text::{cut, cut_json, describe};
-use crate::domain::wake::{Claim, Conclusion, Lease, Trigger};
+use crate::domain::wake::{Cause, Claim, Conclusion, Lease, Outcome, Trigger};
 use crate::domain::{self, BoxError, Digest, Id};
 use crate::store::Scope;
 
@@ -45,6 +46,7 @@ pub(super) struct Shared {
     data: Arc<Value>,
     /// A copy of this wake's audit trail, for reflection.
     trail: Mutex<Vec<ActionRecord>>,
+    missed: Arc<AtomicBool>,
 }
 
 /// Leave to have one effect.
@@ -65,6 +67,7 @@ impl Envelope {
             budgets: claim.budgets.clone(),
             data: claim.data.clone(),
             trail: Mutex::new(earlier.cloned().collect()),
+            missed: claim.missed.clone(),
         };
         Self { shared: Arc::new(shared), goal: None }
     }
@@ -177,8 +180,19 @@ impl Envelope {
         self.shared.scope.trouble(Some(&self.shared.lease), format_args!("an action was denied: {error}"));
         Error::Denied(match error {
             domain::Error::LeaseLost | domain::Error::UnknownEntity(_) => Denial::LeaseLost,
-            _ => Denial::Unrecorded,
+            _ => {
+                self.shared.missed.store(true, Ordering::Relaxed);
+                Denial::Unrecorded
+            }
         })
+    }
+
+    /// How the wake must end if an outage kept an action from running. Were it to succeed, it would take
+    /// its signals, and nothing would show that they were not acted on.
+    pub(crate) fn missed_action(&self) -> Option<Conclusion> {
+        let error = "an action did not run, because the store was unavailable".into();
+        let missed = self.shared.missed.load(Ordering::Relaxed);
+        missed.then(|| Outcome::Failed { cause: Cause::Outage, error }.into())
     }
 
     async fn record_outcome(

@@ -171,8 +171,9 @@ impl Heartbeat {
             );
         }
         let (agent, its_wake) = (self.agent.clone(), wake.clone());
-        wake.absorb(&shield("the agent", clock, timeout, async move { agent.run(its_wake).await }).await?);
-        Ok(())
+        let ran = shield("the agent", clock, timeout, async move { agent.run(its_wake).await }).await;
+        let ran = ran.map(|transcript| wake.absorb(&transcript));
+        wake.envelope().missed_action().map_or(ran.map_err(Into::into), Err)
     }
 
     async fn reflect(&self, scope: &Scope, wake: &Wake) -> Conclusion {

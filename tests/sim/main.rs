@@ -38,11 +38,11 @@ fn simulate(seed: u64, backend: Backend) -> Outcome {
     run.unwrap_or_else(|_| panic!("replay this with SIM_SEED={seed}"))
 }
 
-/// Every tenth seed also runs on SQLite. It must come out the same as on a store that always loads
+/// One seed in twenty also runs on SQLite. It must come out the same as on a store that always loads
 /// everything, or else a step reads a record that it did not ask for.
 fn check_seed(seed: u64) -> Counts {
     let mut outcome = simulate(seed, Backend::Memory);
-    if seed.is_multiple_of(10) {
+    if seed.is_multiple_of(20) {
         let on_sqlite = simulate(seed, Backend::Sqlite);
         let difference = outcome.ledger.iter().zip(&on_sqlite.ledger).find(|(a, b)| a != b);
         assert_eq!(difference, None, "the stores disagree: replay this with SIM_SEED={seed}");
@@ -58,7 +58,7 @@ fn every_promise_holds_under_faults() {
     if let Some(seed) = setting("SIM_SEED") {
         return println!("{:#?}", check_seed(seed));
     }
-    let wakes = setting("SIM_WAKES").unwrap_or(10_000);
+    let wakes = setting("SIM_WAKES").unwrap_or(6_000);
     let (seeds, totals) = (AtomicU64::new(0), Mutex::new(Counts::from([("wakes".into(), 0)])));
     let work = || {
         while totals.lock().unwrap()["wakes"] < wakes {

@@ -137,10 +137,16 @@ pub(super) async fn promise_5_caps_hold_under_parallel_calls_and_restarts(world:
 
 pub(super) async fn promise_5_nothing_acts_while_the_store_is_unreachable(world: World) {
     let process = world.started(|b| b).await;
-    let turn = process.next_turn().await;
+    process.wake_with("e", Signal::new("hook", "say hello")).await.unwrap();
+    let turn = process.turn().await;
     process.set_link(Link::Down);
     assert_eq!(turn.act_in_vain(Action::new("post", "hello")).await, Err(Denied(Denial::Unrecorded)));
     process.set_link(Link::Up);
+    // The agent goes on as if all were well, but the signal has not been acted on.
+    let outcome = process.succeed(turn).await.outcome;
+    assert!(matches!(outcome, Outcome::Failed { cause: Cause::Outage, .. }), "{outcome:?}");
+    let turn = process.next_turn().await;
+    assert_eq!(turn.payloads(), ["say hello"]);
     assert_eq!(turn.act(Action::new("post", "hello"), "sent").await, Ok(json!("sent")));
 }
 

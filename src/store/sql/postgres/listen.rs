@@ -46,14 +46,19 @@ pub(super) async fn run(pool: PgPool, server: Arc<Server>, hints: Hints) {
 /// Returns `Ok` if notifications do not arrive.
 async fn listen(own: &PgPool, pool: &PgPool, server: &Server, hints: &Hints) -> Result<(), sqlx::Error> {
     let mut listener = PgListener::connect_with(own).await?;
-    listener.listen(CHANNEL).await?;
     let (us, mut heard) = (server.sender.to_string(), false);
+    // A pooler keeps a LISTEN on a connection that others use, so the test is made on a channel of our own.
+    let probe = format!("{CHANNEL}_{us}");
+    listener.listen(&probe).await?;
     loop {
-        sqlx::raw_sql(sqlx::AssertSqlSafe(format!("NOTIFY {CHANNEL}, '{us}'"))).execute(pool).await?;
+        sqlx::raw_sql(sqlx::AssertSqlSafe(format!("NOTIFY {probe}, '{us}'"))).execute(pool).await?;
         let mut patience = ECHO;
         while let Ok(notification) = tokio::time::timeout(patience, listener.recv()).await {
             match *Vec::from_iter(notification?.payload().splitn(3, ' ')) {
                 [sender] if sender == us => {
+                    if !heard {
+                        listener.listen(CHANNEL).await?;
+                    }
                     (patience, heard) = (SILENCE, true);
                     server.keeps_sessions.store(true, Ordering::Relaxed);
                 }
