@@ -218,18 +218,32 @@ impl<'a> Locked<'a> {
     }
 }
 
+/// The entities that are due and free, then the time of the one after them, under no id, then the shared entity.
+fn due(agent: &Id, by: Timestamp, limit: usize) -> Vec<Statement> {
+    // If others hold some that are due, the one after ours is due too, and the worker soon tries again.
+    let sql = "WITH due AS (SELECT serial, id, doc FROM wakeloop_entities {by entities_due}
+                   WHERE agent = {} AND due_at <= {} ORDER BY due_at LIMIT {} {skip_locked}),
+               next AS (SELECT due_at FROM wakeloop_entities {by entities_due} WHERE agent = {} AND due_at IS NOT NULL
+                   ORDER BY due_at LIMIT 1 OFFSET (SELECT count(*) FROM due))
+               SELECT serial, id, doc {now} FROM due UNION ALL SELECT due_at, NULL, NULL {now} FROM next";
+    let values = [Cell::text(agent), Cell::time(Some(by)), Cell::count(limit as u64), Cell::text(agent)];
+    vec![Statement::new(sql, values), load::entity(agent, &Id::shared())]
+}
+
 async fn claim(conn: &mut Conn, Sweep { caller, due_by, limit }: &Sweep) -> Result<Due, Error> {
     let Caller { agent, policy, clock } = caller;
-    let sql = "SELECT * FROM (SELECT serial, id, doc {now} FROM wakeloop_entities {by entities_due}
-               WHERE agent = {} AND due_at <= {} ORDER BY due_at LIMIT {} {skip_locked}) AS due";
-    let values = [Cell::text(agent), Cell::time(Some(clock.now().min(*due_by))), Cell::count(*limit as u64)];
-    let (mut slots, mut shared) = (Vec::new(), Ok(unused_dossier()));
-    for row in conn.fetch(vec![Statement::new(sql, values), load::entity(agent, &Id::shared())]).await? {
-        match Slot::of(agent, &*row) {
-            slot if row.text(1) == Some(&Id::shared()) => shared = slot.dossier,
+    let (mut slots, mut shared, mut next) = (Vec::new(), Ok(unused_dossier()), Vec::new());
+    for row in conn.fetch(due(agent, clock.now().min(*due_by), *limit)).await? {
+        let Some(id) = row.text(1) else {
+            next.extend(row.int(0).and_then(|micros| Timestamp::from_microsecond(micros).ok()));
+            continue;
+        };
+        let slot = Slot::of(agent, &*row);
+        match slot.due_at {
+            _ if *id == *Id::shared() => shared = slot.dossier,
             // The statement may have shown that our clock was ahead of the database's.
-            slot if slot.due_at.is_some_and(|at| at.as_microsecond() > clock.now().as_microsecond()) => {}
-            slot => slots.push(slot),
+            Some(at) if at.as_microsecond() > clock.now().as_microsecond() => next.push(at),
+            _ => slots.push(slot),
         }
     }
 
@@ -259,6 +273,9 @@ async fn claim(conn: &mut Conn, Sweep { caller, due_by, limit }: &Sweep) -> Resu
         }
     }
     conn.write(save::changes(&mut slots)?).await?;
-    due.next = load::next_due(conn, agent).await?;
+    // What was put off is still due by its document.
+    let new_due_at = |slot: &Slot| slot.dossier.as_ref().ok().filter(|_| shared.is_ok())?.entity.due_at();
+    let put_off = (!due.damaged.is_empty()).then(|| setting.now.plus(PUT_OFF));
+    due.next = slots.iter().filter_map(new_due_at).chain(next).chain(put_off).min();
     Ok(due)
 }
