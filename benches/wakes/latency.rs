@@ -24,7 +24,7 @@ pub(crate) async fn of_a_lone_wake(server: &Postgres) {
     let handle = builder.limits(Limits::default().signal_refill("0s")).build().await.unwrap();
     handle.start("acme/api").await.unwrap();
 
-    let mut times = Vec::new();
+    let (mut times, before) = (Vec::new(), probe::writing_transactions(&url).await);
     for _ in 0..LONE_WAKES {
         tokio::time::sleep(Duration::from_millis(10)).await;
         let began = Instant::now();
@@ -39,14 +39,15 @@ pub(crate) async fn of_a_lone_wake(server: &Postgres) {
         median / transaction
     );
 
+    let writing = probe::writing_transactions(&url).await - before;
     // An idle connection reports its counts within ten seconds.
     tokio::time::sleep(Duration::from_secs(11)).await;
-    let commits =
+    let all =
         probe::number(&url, "SELECT xact_commit FROM pg_stat_database WHERE datname = current_database()")
             .await;
+    let [writing, all] = [writing, all].map(|commits| commits as f64 / LONE_WAKES as f64 - 1.0);
     println!(
-        "commits for a lone wake: {:.1}, beside the call's own",
-        commits as f64 / LONE_WAKES as f64 - 1.0
+        "commits for a lone wake, beside the call's own: {writing:.1} that write, {all:.1} with the listener's read"
     );
 }
 

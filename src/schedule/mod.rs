@@ -39,13 +39,17 @@ impl Scheduler {
         Self::doing(scope, move |scope, claim| {
             let (work, timeout) = (work.clone(), claim.bounds.timeout);
             Box::pin(async move {
-                if let Err(postponed) = Envelope::new(&scope, &claim).admit().await {
+                let envelope = Envelope::new(&scope, &claim);
+                if let Err(postponed) = envelope.admit().await {
                     return postponed;
                 }
                 let told = claim.news.iter().map(|action| action.number).collect();
                 let working = async move { work(claim).await };
                 let concluded = shield("the work", scope.clock(), timeout, working).await;
-                Conclusion { told, ..concluded.unwrap_or_else(Into::into) }
+                Conclusion {
+                    told,
+                    ..envelope.missed_action().unwrap_or(concluded.unwrap_or_else(Into::into))
+                }
             })
         })
     }

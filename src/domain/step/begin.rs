@@ -105,6 +105,7 @@ impl Begin {
             recent,
             actions: relevant.cloned().collect(),
             bounds,
+            missed: Default::default(),
             news: news(entity.news.iter().take(MAX_NEWS_SHOWN).filter_map(|number| actions.get(number))),
             budgets: entity.budgets(policy).copied().collect(),
             abandoned: abandoned(&underway, aside, bounds.attempts).or_else(|| {

@@ -194,13 +194,14 @@ impl Store for Database {
         after: (&str, u64),
         limit: usize,
     ) -> Result<Vec<ActionRecord>, Error> {
-        // Open actions are few and entities many, so `|| ''` keeps the planner from starting with the entities.
-        let sql = "SELECT e.id, t.doc FROM wakeloop_actions AS t {by actions_open} CROSS JOIN wakeloop_entities AS e
-                   WHERE t.open = {} AND e.serial = t.entity + 0 AND e.agent || '' = {} AND (e.id, t.number) > ({}, {})
-                   ORDER BY e.id, t.number LIMIT {}";
+        // Open actions are few and entities many. With a join, the planner could walk the entities.
+        let sql = "SELECT id, doc FROM (SELECT t.number, t.doc,
+                       (SELECT id FROM wakeloop_entities WHERE serial = t.entity AND agent || '' = {}) AS id
+                       FROM wakeloop_actions AS t {by actions_open} WHERE t.open = {}) AS found
+                   WHERE (id, number) > ({}, {}) ORDER BY id, number LIMIT {}";
         let open = Cell::text(if open == Open::Requests { "request" } else { "unknown" });
         let values =
-            [open, Cell::text(agent), Cell::text(after.0), Cell::count(after.1), Cell::count(limit as u64)];
+            [Cell::text(agent), open, Cell::text(after.0), Cell::count(after.1), Cell::count(limit as u64)];
         let read = |row: Box<dyn Row>| {
             let [id, doc] = [0, 1].map(|column| row.text(column).unwrap_or_default());
             serde_json::from_str(doc).map_err(|error| load::damaged(id, "actions", &error))

@@ -41,7 +41,8 @@ macro_rules! begin {
             $mode,
             "; SET LOCAL idle_in_transaction_session_timeout = 5000; SET LOCAL tcp_user_timeout = 5000;
             SET LOCAL plan_cache_mode = force_generic_plan; SET LOCAL jit = off; SET LOCAL enable_seqscan = off;
-            SET LOCAL enable_bitmapscan = off; SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off"
+            SET LOCAL enable_bitmapscan = off; SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off;
+            SET LOCAL enable_sort = off"
         )
     };
 }
@@ -70,13 +71,22 @@ impl Postgres {
         // Neither the URL nor the parser's message is shown, since either may hold the password.
         let known =
             ["postgres://", "postgresql://"].iter().any(|scheme| url.to_lowercase().starts_with(scheme));
-        let options: PgConnectOptions = url.parse().ok().filter(|_| known).ok_or_else(|| {
+        // An @ past the host means that a password was cut short, and its rest would be shown as the database.
+        let past_host = url.split_once("//").and_then(|(_, rest)| rest.split_once(['/', '?', '#']));
+        let cut =
+            past_host.is_some_and(|(_, rest)| rest.split('=').next().is_some_and(|it| it.contains('@')));
+        let options: PgConnectOptions = url.parse().ok().filter(|_| known && !cut).ok_or_else(|| {
             failed("the URL given", "it must read postgres://user:password@host:5432/database?sslmode=require, with any / ? # or @ in the password percent-encoded")
         })?;
-        let options = options.disable_statement_logging();
+        // PgBouncer refuses a client that sets `extra_float_digits`.
+        let options = options.disable_statement_logging().extra_float_digits(None);
         // A pool would keep trying, and then give a timeout as the cause.
         match tokio::time::timeout(CONNECT_TIMEOUT, options.connect()).await {
             Ok(Ok(connection)) => _ = connection.close().await,
+            Ok(Err(sqlx::Error::Io(error))) if error.kind() == std::io::ErrorKind::NotFound => {
+                let cause = format!("its socket, sslrootcert, sslcert or sslkey is missing: {error}");
+                return Err(failed(&location(&options), &cause));
+            }
             Ok(Err(error)) => return Err(failed(&location(&options), &error.to_string())),
             Err(_) => return Err(failed(&location(&options), "it did not answer in 10 seconds")),
         }
