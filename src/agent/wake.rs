@@ -179,7 +179,7 @@ impl Wake {
             Err(error) => (describe(&*error), true),
         };
         let for_model = cut(&text, MAX_RESULT).into_owned();
-        self.record(&Move::Called { tool: tool.spec().name, arguments: shown, result: text, failed });
+        self.record(&Move::Called { tool: tool.name().into(), arguments: shown, result: text, failed });
         if failed { Err(for_model) } else { Ok(for_model) }
     }
 
@@ -188,7 +188,7 @@ impl Wake {
     pub async fn call_tools(&self, tools: &[impl Tool], reply: &Reply) -> Vec<Message> {
         let mut answers = Vec::new();
         for call in &reply.calls {
-            let tool = tools.iter().find(|tool| tool.spec().name == call.name);
+            let tool = tools.iter().find(|tool| tool.name() == call.name);
             answers.push(call.answer(match (tool, serde_json::from_str(&call.arguments)) {
                 _ if reply.finish == Finish::Length => {
                     Err("Not done: your reply was cut off. Be briefer.".into())

@@ -137,7 +137,10 @@ impl<R: Record> Table<R> {
 
     /// Takes out the records that steps added or changed, for the store to save.
     pub fn take_changed(&mut self) -> impl Iterator<Item = R> {
-        std::mem::take(&mut self.changed).into_iter().filter_map(|key| self.rows.remove(&key)).map(Arc::unwrap_or_clone)
+        std::mem::take(&mut self.changed)
+            .into_iter()
+            .filter_map(|key| self.rows.remove(&key))
+            .map(Arc::unwrap_or_clone)
     }
 
     /// Takes out the keys of the records that steps removed, for the store to delete.

@@ -1,3 +1,4 @@
+use std::borrow::Cow;
 use std::marker::PhantomData;
 
 use async_trait::async_trait;
@@ -56,6 +57,10 @@ where
 {
     fn spec(&self) -> ToolSpec {
         self.spec.clone()
+    }
+
+    fn name(&self) -> Cow<'_, str> {
+        Cow::Borrowed(&self.spec.name)
     }
 
     async fn call(&self, arguments: Value, context: &Context) -> Result<Value, BoxError> {

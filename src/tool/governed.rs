@@ -1,3 +1,4 @@
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
@@ -22,7 +23,7 @@ type Precondition = Arc<dyn Fn(Value, Context) -> BoxFuture<'static, Result<(), 
 /// context the tool just runs, unless the call needs approval.
 pub fn governed(tool: impl Tool) -> Governed {
     Governed {
-        name: tool.spec().name,
+        name: tool.name().into_owned(),
         tool: Arc::new(tool),
         subject: Vec::new(),
         bindings: Vec::new(),
@@ -115,7 +116,8 @@ impl Governed {
         self.rules.check()
     }
 
-    pub(crate) fn name(&self) -> &str {
+    /// The tool's name, which is the type of its actions.
+    pub fn name(&self) -> &str {
         &self.name
     }
 
@@ -214,6 +216,14 @@ impl Tool for Governed {
             properties.insert(OVERRIDE.into(), json!({"type": "string", "description": description}));
         }
         spec
+    }
+
+    fn name(&self) -> Cow<'_, str> {
+        Cow::Borrowed(&self.name)
+    }
+
+    fn as_governed(&self) -> Option<&Governed> {
+        Some(self)
     }
 
     async fn call(&self, arguments: Value, context: &Context) -> Result<Value, BoxError> {

@@ -5,6 +5,7 @@ mod context;
 mod function;
 mod governed;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -34,6 +35,18 @@ pub trait Tool: Send + Sync + 'static {
 
     /// Runs it.
     async fn call(&self, arguments: Value, context: &Context) -> Result<Value, BoxError>;
+
+    /// The name in its [`spec`](Tool::spec). It is asked for at every call, so override this if the spec is
+    /// costly to build.
+    fn name(&self) -> Cow<'_, str> {
+        self.spec().name.into()
+    }
+
+    /// The tool itself, if it is [`governed`]. An agent finds by this the tools through which an approved
+    /// action runs, so a wrapper passes on its inner tool's answer.
+    fn as_governed(&self) -> Option<&Governed> {
+        None
+    }
 }
 
 macro_rules! forward {
@@ -46,6 +59,14 @@ macro_rules! forward {
 
             async fn call(&self, arguments: Value, context: &Context) -> Result<Value, BoxError> {
                 (**self).call(arguments, context).await
+            }
+
+            fn name(&self) -> Cow<'_, str> {
+                (**self).name()
+            }
+
+            fn as_governed(&self) -> Option<&Governed> {
+                (**self).as_governed()
             }
         }
     )*};
