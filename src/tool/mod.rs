@@ -2,8 +2,15 @@
 
 mod ask;
 mod context;
+#[cfg(feature = "builtins")]
+mod fetch;
+#[cfg(feature = "builtins")]
+mod files;
 mod function;
 mod governed;
+#[cfg(feature = "mcp")]
+pub mod mcp;
+mod schema;
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -13,13 +20,19 @@ use serde_json::Value;
 
 pub use ask::ask_a_person;
 pub use context::Context;
+#[cfg(feature = "builtins")]
+pub use fetch::Fetch;
+#[cfg(feature = "builtins")]
+pub use files::Files;
 pub use function::from_fn;
 pub use governed::{Governed, governed};
+pub use schema::from_schema;
 
 use crate::domain::BoxError;
 pub use crate::domain::ToolSpec;
 
-/// Something that a model can call. [`from_fn`] makes one from a typed function.
+/// Something that a model can call. [`from_fn`] makes one from a typed function, and [`from_schema`] from
+/// a JSON Schema.
 ///
 /// # Contract
 ///
