@@ -2,9 +2,17 @@
 
 mod ask;
 mod context;
+#[cfg(feature = "builtins")]
+mod fetch;
+#[cfg(feature = "builtins")]
+mod files;
 mod function;
 mod governed;
+#[cfg(feature = "mcp")]
+pub mod mcp;
+mod schema;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -12,13 +20,19 @@ use serde_json::Value;
 
 pub use ask::ask_a_person;
 pub use context::Context;
+#[cfg(feature = "builtins")]
+pub use fetch::Fetch;
+#[cfg(feature = "builtins")]
+pub use files::Files;
 pub use function::from_fn;
 pub use governed::{Governed, governed};
+pub use schema::from_schema;
 
 use crate::domain::BoxError;
 pub use crate::domain::ToolSpec;
 
-/// Something that a model can call. [`from_fn`] makes one from a typed function.
+/// Something that a model can call. [`from_fn`] makes one from a typed function, and [`from_schema`] from
+/// a JSON Schema.
 ///
 /// # Contract
 ///
@@ -34,6 +48,18 @@ pub trait Tool: Send + Sync + 'static {
 
     /// Runs it.
     async fn call(&self, arguments: Value, context: &Context) -> Result<Value, BoxError>;
+
+    /// The name in its [`spec`](Tool::spec). It is asked for at every call, so override this if the spec is
+    /// costly to build.
+    fn name(&self) -> Cow<'_, str> {
+        self.spec().name.into()
+    }
+
+    /// The tool itself, if it is [`governed`]. An agent finds by this the tools through which an approved
+    /// action runs, so a wrapper passes on its inner tool's answer.
+    fn as_governed(&self) -> Option<&Governed> {
+        None
+    }
 }
 
 macro_rules! forward {
@@ -46,6 +72,14 @@ macro_rules! forward {
 
             async fn call(&self, arguments: Value, context: &Context) -> Result<Value, BoxError> {
                 (**self).call(arguments, context).await
+            }
+
+            fn name(&self) -> Cow<'_, str> {
+                (**self).name()
+            }
+
+            fn as_governed(&self) -> Option<&Governed> {
+                (**self).as_governed()
             }
         }
     )*};
