@@ -1,0 +1,20 @@
+//! Healing of tool calls and structured answers.
+#![allow(clippy::unwrap_used)]
+
+mod answers;
+mod cases;
+mod hostile;
+mod reports;
+mod truncation;
+
+use wakeloop::domain::ToolSpec;
+use wakeloop::model::{Reply, ToolCall};
+
+fn tools() -> Vec<ToolSpec> {
+    serde_json::from_str(include_str!("tools.json")).unwrap()
+}
+
+fn native(name: &str, arguments: &str) -> Reply {
+    let call = ToolCall { id: "c1".into(), name: name.into(), arguments: arguments.into() };
+    Reply { calls: vec![call], ..Reply::default() }
+}
