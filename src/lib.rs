@@ -8,6 +8,8 @@ pub mod agent;
 pub mod domain;
 pub mod govern;
 pub mod heartbeat;
+#[cfg(feature = "kernel")]
+pub mod kernel;
 pub mod model;
 mod proactive;
 pub mod reflect;
@@ -29,6 +31,8 @@ pub use domain::signal::{self, Signal};
 pub use domain::wake::{self, Outcome, Trigger, WakeRecord};
 pub use domain::{BoxError, Error, Export, Invalid, Limits, Policy, Profile, Usage};
 pub use govern::NotDone;
+#[cfg(feature = "kernel")]
+pub use kernel::Kernel;
 pub use model::Model;
 pub use proactive::{Builder, Handle, proactive};
 pub use tool::{Tool, governed};
@@ -54,4 +58,8 @@ mod manual {
     struct Receipts;
     #[doc = include_str!("../docs/tools.md")]
     struct Tools;
+    #[doc = include_str!("../docs/healing.md")]
+    struct Healing;
+    #[doc = include_str!("../docs/fabrication.md")]
+    struct Fabrication;
 }

@@ -25,14 +25,23 @@ impl Journal {
     /// The journal with this name, and what earlier attempts wrote to it.
     pub(crate) async fn open<T: DeserializeOwned>(wake: &Wake, run: String) -> Result<(Self, Vec<T>), Error> {
         let has_past = wake.attempt() > 1 || (wake.trigger() == Trigger::Direct && wake.number() > 1);
-        let records = if has_past { wake.scope().journal_near(wake.entity(), wake.number()).await? } else { Vec::new() };
+        let records = if has_past {
+            wake.scope().journal_near(wake.entity(), wake.number()).await?
+        } else {
+            Vec::new()
+        };
         let entries = Self::entries(wake.entity(), &records, &run)?;
         Ok((Self { wake: wake.clone(), run, saved: entries.len() }, entries))
     }
 
     /// One run's entries among an entity's records. A gap is an error, since the steps in it would run again.
-    pub(crate) fn entries<T: DeserializeOwned>(entity: &str, records: &[JournalRecord], run: &str) -> Result<Vec<T>, Error> {
-        let ours = BTreeMap::from_iter(records.iter().filter(|it| it.run == run).map(|it| (it.index, &*it.entry)));
+    pub(crate) fn entries<T: DeserializeOwned>(
+        entity: &str,
+        records: &[JournalRecord],
+        run: &str,
+    ) -> Result<Vec<T>, Error> {
+        let ours =
+            BTreeMap::from_iter(records.iter().filter(|it| it.run == run).map(|it| (it.index, &*it.entry)));
         let read = |(expected, (index, entry)): (usize, (usize, &Value))| {
             T::deserialize(entry).ok().filter(|_| index == expected).ok_or_else(|| Error::Damaged {
                 entity: entity.into(),
@@ -43,10 +52,21 @@ impl Journal {
     }
 
     /// Stores the entries that it does not have yet.
-    pub(crate) async fn save<T: Serialize>(&mut self, all: &[T], headline: Option<Value>) -> Result<(), Error> {
+    pub(crate) async fn save<T: Serialize>(
+        &mut self,
+        all: &[T],
+        headline: Option<Value>,
+    ) -> Result<(), Error> {
         if self.saved < all.len() {
-            let (lease, entries) = (&self.wake.claim().lease, all[self.saved..].iter().map(|it| Arc::new(json!(it))).collect());
-            let append = AppendIfHeld { lease: lease.clone(), run: self.run.clone(), from: self.saved, entries, headline };
+            let (lease, entries) =
+                (&self.wake.claim().lease, all[self.saved..].iter().map(|it| Arc::new(json!(it))).collect());
+            let append = AppendIfHeld {
+                lease: lease.clone(),
+                run: self.run.clone(),
+                from: self.saved,
+                entries,
+                headline,
+            };
             self.wake.scope().insist(lease, append, lease.length).await?;
             self.saved = all.len();
         }

@@ -1,5 +1,7 @@
 //! What an agent is given when it wakes, and what it gives back.
 
+#[cfg(feature = "kernel")]
+mod journal;
 mod metered;
 mod report;
 mod transcript;
@@ -9,6 +11,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+#[cfg(feature = "kernel")]
+pub(crate) use journal::Journal;
 pub(crate) use report::Report;
 pub use transcript::Transcript;
 pub use wake::Wake;

@@ -13,15 +13,17 @@ use crate::domain::goal::{Change, Edit, Goal};
 use crate::domain::signal::Signal;
 use crate::domain::step::Proposals;
 use crate::domain::text::{cut, describe};
-use crate::domain::wake::{Claim, Trigger};
+use crate::domain::wake::{Cause, Claim, Conclusion, Detail, Outcome, Trigger};
 use crate::domain::{BoxError, Id, Usage};
-use crate::govern::{self, Envelope, Permit};
+use crate::govern::{self, Envelope, Failure, Permit};
 use crate::model::{self, Finish, Message, Model, Reply};
 use crate::store::Scope;
 use crate::tool::{Context, Tool};
 
 /// The most of a tool's result that [`Wake::call`] hands back for a model to read.
 const MAX_RESULT: usize = 32_000;
+/// A report always fits. Only an input of the user's own can be cut, and only in the ledger.
+const MAX_INPUT_KEPT: usize = 256_000;
 
 /// One turn of an entity's loop, as its agent sees it. Cloning is cheap, and a clone can go to another task.
 #[derive(Clone, Debug)]
@@ -48,6 +50,9 @@ pub(crate) struct Log {
     pub(crate) warnings: Vec<String>,
     /// The latest failure of a model, which the agent may have wrapped or swallowed.
     pub(crate) model_error: Option<model::Error>,
+    /// The names of the journaled runs so far.
+    #[cfg(feature = "kernel")]
+    pub(super) runs: Vec<String>,
 }
 
 impl Wake {
@@ -254,6 +259,37 @@ impl Wake {
         transcript.set_output(&returned.output);
         returned.bills.iter().for_each(|(model, charged, usage)| transcript.bills.add(model, charged, usage));
         transcript.changed = transcript.changed.max(returned.changed);
+    }
+
+    /// Completes a conclusion with all that was gathered during the wake.
+    pub(crate) fn sum_up(&self, mut conclusion: Conclusion) -> Conclusion {
+        let log = std::mem::take(&mut *self.log());
+        if let Some(seen) = log.model_error.map(|error| Failure::of(&error)) {
+            seen.delay(&mut conclusion);
+            if let Outcome::Failed { cause: cause @ Cause::Error, .. } = &mut conclusion.outcome {
+                *cause = seen.cause;
+            }
+        }
+        let told = if matches!(conclusion.outcome, Outcome::Skipped { .. }) { "" } else { self.input() };
+        let Transcript { moves, output, bills, .. } = log.transcript;
+        Conclusion {
+            goals: [log.goals, conclusion.goals].concat(),
+            warnings: [conclusion.warnings, log.warnings].concat(),
+            detail: Arc::new(Detail {
+                input: cut(told, MAX_INPUT_KEPT).into(),
+                moves,
+                output,
+                goals: Vec::new(),
+            }),
+            bills,
+            told: self.news().iter().map(|action| action.number).collect(),
+            ..conclusion
+        }
+    }
+
+    #[cfg(feature = "kernel")]
+    pub(crate) fn scope(&self) -> &Scope {
+        &self.shared.scope
     }
 
     pub(crate) fn envelope(&self) -> &Envelope {

@@ -86,7 +86,14 @@ impl Need {
     /// Every record of every kind.
     pub(crate) fn everything() -> Vec<Self> {
         let all = Page { first: 0, last: u64::MAX };
-        vec![Self::Goals, Self::Signals(all), Self::Actions(all), Self::WakeDetails(all), Self::Tallies, Self::Journal(all)]
+        vec![
+            Self::Goals,
+            Self::Signals(all),
+            Self::Actions(all),
+            Self::WakeDetails(all),
+            Self::Tallies,
+            Self::Journal(all),
+        ]
     }
 }
 

@@ -119,6 +119,8 @@ pub enum Invalid {
     ActionId(String),
     #[error("{0:?} is not a time zone that this machine knows, such as \"Europe/Berlin\"")]
     TimeZone(String),
+    #[error("{0:?} can't name a tool: a name is used once, and has up to 64 of a-z, A-Z, 0-9, _ and -")]
+    ToolName(String),
     #[error("a money budget needs prices: give each model one with `price`")]
     NoPrices,
     #[error("a money budget needs a price for the model {0:?}: give it one with `price`")]

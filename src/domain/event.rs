@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::Id;
 use super::action::ActionRecord;
 use super::budget::Shortfall;
 use super::clock::{Moment, Timestamp, human};
 use super::text::one_line;
 use super::wake::{Move, NextWake, Outcome, Trigger, WakeRecord};
+use super::{Id, Usage};
 
 /// Something that happened. It displays as a compact narration that is safe for a terminal.
 #[derive(Clone, Debug, Serialize)]
@@ -46,6 +46,16 @@ pub enum Kind {
     },
     /// The agent said something or called a tool.
     Moved(Move),
+    /// A kernel's run entered a phase. This and the next four are sent to a run's own stream.
+    Entered(Phase),
+    /// Its model wrote more words.
+    Wrote(String),
+    /// Its model showed more of its reasoning.
+    Reasoned(String),
+    /// Its model's reply is whole, and used this much.
+    Replied(Usage),
+    /// It ended, for this reason.
+    RunEnded(String),
     /// An action was settled, replayed, denied, put to a person, or decided.
     Acted(Arc<ActionRecord>),
     /// A wake was committed.
@@ -58,6 +68,28 @@ pub enum Kind {
     Missed(u64),
     /// The handle was shut down. This is the last event.
     ShutDown,
+}
+
+/// A phase of a kernel's run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    /// The task is taken in, and the protocol for calls is chosen.
+    Bootstrap,
+    /// A task that can't be done is refused.
+    Guardrail,
+    /// The tools to offer are chosen.
+    Route,
+    /// The model is called, and its reply is healed.
+    Think,
+    /// A tool is called.
+    Act,
+    /// Its result is cut to what the model will see.
+    Observe,
+    /// An answer is checked.
+    Verify,
+    /// The run ends.
+    Finish,
 }
 
 impl Event {
@@ -97,6 +129,13 @@ impl fmt::Display for Event {
                 let verb = if *failed { "failed" } else { "gave" };
                 write!(f, "tool {} {} {verb}: {}", line(tool), one_line(arguments, 80), one_line(result, 120))
             }
+            Kind::Entered(phase) => write!(f, "phase: {phase:?}"),
+            Kind::Wrote(text) => write!(f, "wrote: {}", line(text)),
+            Kind::Reasoned(text) => write!(f, "reasoned: {}", line(text)),
+            Kind::Replied(usage) => {
+                write!(f, "the model replied: {} tokens in, {} out", usage.input, usage.output)
+            }
+            Kind::RunEnded(why) => write!(f, "{}", one_line(why, 500)),
             Kind::Acted(record) if record.is_open() => write!(f, "{} (id {})", record.brief(), record.id()),
             Kind::Acted(record) => write!(f, "{}", record.brief()),
             Kind::BudgetSpent(shortfall) => write!(f, "{shortfall}"),

@@ -22,6 +22,11 @@ impl Id {
         Self("".into())
     }
 
+    #[cfg(feature = "kernel")]
+    pub(crate) fn ours(id: &'static str) -> Self {
+        Self(id.into())
+    }
+
     pub(crate) fn of(what: &'static str, id: &str) -> Result<Self, Invalid> {
         check_name(what, id).map(|()| Self(id.into()))
     }

@@ -6,7 +6,7 @@
 pub mod action;
 pub mod budget;
 pub mod clock;
-mod digest;
+pub(crate) mod digest;
 mod dossier;
 pub mod entity;
 mod error;
@@ -29,6 +29,8 @@ pub mod wake;
 
 pub use digest::Digest;
 pub use dossier::{Dossier, Need, Page, Record, Table};
+#[cfg(feature = "kernel")]
+pub(crate) use error::Mistake;
 pub use error::{BoxError, Error, Invalid};
 pub use export::Export;
 pub use id::Id;

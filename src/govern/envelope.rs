@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use tracing::Instrument as _;
 
-use super::shield::message;
+use super::shield::panic_message;
 use super::{Error, Failure, NotDone};
 use crate::domain::action::{
     Action, ActionRecord, Counter, Denial, Effect, MAX_ARGUMENTS, MAX_REASON, Status,
@@ -172,6 +172,16 @@ impl Envelope {
         self.perform(Action::question(question), |_| async { Ok(()) }).await
     }
 
+    /// The id of the request, if a tool's result says that one of this entity's is pending.
+    #[cfg(feature = "kernel")]
+    pub(crate) fn request_behind(&self, result: &Value) -> Option<String> {
+        let id = result["id"].as_str().filter(|_| result["status"] == "pending")?;
+        id.parse::<domain::action::ActionId>()
+            .ok()
+            .filter(|it| it.entity == *self.entity())
+            .map(|_| id.into())
+    }
+
     pub(crate) fn clock(&self) -> &dyn Clock {
         self.shared.scope.clock()
     }
@@ -256,7 +266,9 @@ impl Envelope {
             Some(Ok(Ok(result))) => Ok(result),
             Some(Ok(Err(error))) if error.is::<NotDone>() => Err(Error::NotDone(reason(&error.to_string()))),
             Some(Ok(Err(error))) => Err(Error::Unknown(reason(&describe(&*error)))),
-            Some(Err(panic)) => Err(Error::Unknown(reason(&format!("it panicked: {}", message(&*panic))))),
+            Some(Err(panic)) => {
+                Err(Error::Unknown(reason(&format!("it panicked: {}", panic_message(&*panic)))))
+            }
             None => {
                 Err(Error::Unknown(format!("it took longer than {}", human(record.deadline.past(record.at)))))
             }

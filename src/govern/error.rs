@@ -27,7 +27,9 @@ impl Error {
     /// To a model, a pending call is a result and not a failure.
     pub(crate) fn unless_pending(result: Result<Value, Self>) -> Result<Value, BoxError> {
         match result {
-            Err(pending @ Self::Pending(_)) => Ok(json!({"status": "pending", "note": pending.to_string()})),
+            Err(ref pending @ Self::Pending(ref id)) => {
+                Ok(json!({"status": "pending", "id": id.to_string(), "note": pending.to_string()}))
+            }
             result => Ok(result?),
         }
     }

@@ -7,4 +7,6 @@ mod spend;
 
 pub use envelope::{Envelope, Permit};
 pub use error::{Error, NotDone};
+#[cfg(feature = "kernel")]
+pub(crate) use shield::panic_message;
 pub(crate) use shield::{Failure, shield};

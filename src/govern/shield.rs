@@ -68,7 +68,7 @@ pub(crate) async fn shield<T: Send + 'static>(
         biased;
         ended = task => match ended.map_err(|error| error.try_into_panic()) {
             Ok(result) => result.map_err(|error| Failure::of(&*error)),
-            Err(Ok(panic)) => Err(Failure::new(Cause::Panic, format!("{who} panicked: {}", message(&*panic)))),
+            Err(Ok(panic)) => Err(Failure::new(Cause::Panic, format!("{who} panicked: {}", panic_message(&*panic)))),
             // The runtime is shutting down. That is a crash, and the wake goes on after it.
             Err(Err(_)) => std::future::pending().await,
         },
@@ -76,7 +76,7 @@ pub(crate) async fn shield<T: Send + 'static>(
     }
 }
 
-pub(super) fn message(panic: &(dyn Any + Send)) -> &str {
+pub(crate) fn panic_message(panic: &(dyn Any + Send)) -> &str {
     let text = panic.downcast_ref::<String>().map(String::as_str);
     text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message")
 }

@@ -12,19 +12,16 @@ pub use chores::Reconciled;
 pub use plan::{ModelPlanner, Plan, PlanAct, Planner};
 
 use self::chores::Chores;
-use crate::agent::{Agent, Transcript, Wake};
+use crate::agent::{Agent, Wake};
 use crate::domain::action::ActionRecord;
 use crate::domain::goal::Change;
-use crate::domain::text::{cut, quote};
-use crate::domain::wake::{Cause, Claim, Conclusion, Detail, Outcome, Trigger, WakeRecord};
+use crate::domain::text::quote;
+use crate::domain::wake::{Claim, Conclusion, Outcome, Trigger, WakeRecord};
 use crate::domain::{BoxError, Error, Invalid};
-use crate::govern::{Envelope, Failure, shield};
+use crate::govern::{Envelope, shield};
 use crate::reflect::{ByRules, Reflect, Reflection};
 use crate::store::Scope;
 use crate::tool::{Context, Governed};
-
-/// A report always fits. Only an input of the user's own can be cut, and only in the ledger.
-const MAX_INPUT_KEPT: usize = 256_000;
 
 type Hook<T> = Arc<dyn Fn(Wake) -> BoxFuture<'static, Result<T, BoxError>> + Send + Sync>;
 
@@ -126,34 +123,11 @@ impl Heartbeat {
             _ => self.chores.run(scope, &mut claim, &envelope).await,
         };
         let mut wake = Wake::new(scope, claim, envelope);
-        let mut conclusion = match self.run(scope, &mut wake).await {
+        let conclusion = match self.run(scope, &mut wake).await {
             Ok(()) => self.reflect(scope, &wake).await,
             Err(cut_short) => cut_short,
         };
-
-        let log = std::mem::take(&mut *wake.log());
-        if let Some(seen) = log.model_error.map(|error| Failure::of(&error)) {
-            seen.delay(&mut conclusion);
-            if let Outcome::Failed { cause: cause @ Cause::Error, .. } = &mut conclusion.outcome {
-                *cause = seen.cause;
-            }
-        }
-        let told = if matches!(conclusion.outcome, Outcome::Skipped { .. }) { "" } else { wake.input() };
-        let Transcript { moves, output, bills, .. } = log.transcript;
-        Conclusion {
-            goals: [log.goals, conclusion.goals].concat(),
-            warnings: [chores.warnings, log.warnings].concat(),
-            detail: Arc::new(Detail {
-                input: cut(told, MAX_INPUT_KEPT).into(),
-                moves,
-                output,
-                goals: Vec::new(),
-            }),
-            bills,
-            told: wake.news().iter().map(|action| action.number).collect(),
-            grants_left: chores.grants_left,
-            ..conclusion
-        }
+        wake.sum_up(Conclusion { warnings: chores.warnings, grants_left: chores.grants_left, ..conclusion })
     }
 
     /// Gives the agent its turn. If it does not have one, or fails, the error is what to commit.

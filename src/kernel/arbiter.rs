@@ -27,7 +27,9 @@ pub(super) struct Arbiter {
 
 /// What the driver is to do.
 pub(super) enum Next {
-    Think { with_tools: bool },
+    Think {
+        with_tools: bool,
+    },
     Act(Vec<Call>),
     /// Run the calls that have not ended.
     Call,
@@ -41,7 +43,9 @@ impl Arbiter {
         let turn = &run.turn;
         match run.last() {
             _ if !turn.outstanding.is_empty() => return Next::Call,
-            _ if run.entries().len() - turn.thought_at > ENTRIES_PER_STEP => return stuck("its strategy never ends"),
+            _ if run.entries().len() - turn.thought_at > ENTRIES_PER_STEP => {
+                return stuck("its strategy never ends");
+            }
             Some(Entry::Checked(check)) => return self.after(check, run),
             Some(Entry::Thought(thought)) if thought.reply.finish == Finish::Refused => {
                 return Next::End(Ending::Abstained("the model declined to answer".into()));
@@ -54,9 +58,13 @@ impl Arbiter {
             }
             (Intent::Act(calls), _) if calls.is_empty() => Next::Record(Entry::Acting(calls)),
             (Intent::Act(calls), _) => Next::Act(calls),
-            (Intent::Think { .. } | Intent::Answer(_), Some(thought)) if turn.owed.contains(&Feedback::Misfire) => {
+            (Intent::Think { .. } | Intent::Answer(_), Some(thought))
+                if turn.owed.contains(&Feedback::Misfire) =>
+            {
                 match (turn.misfires >= MISFIRES, thought.rejected.first()) {
-                    (true, Some(last)) => stuck(&format!("no reply of the last three was usable: {}", last.problem)),
+                    (true, Some(last)) => {
+                        stuck(&format!("no reply of the last three was usable: {}", last.problem))
+                    }
                     _ => tell(Feedback::Misfire, prompts::misfire(&thought.rejected)),
                 }
             }
@@ -80,7 +88,10 @@ impl Arbiter {
             return Next::End(Ending::OutOfBudget(format!("it may use {limit} tokens")));
         }
         if turn.stale >= self.patience && turn.owed.contains(&Feedback::Repeat) {
-            return tell(Feedback::Repeat, if last_call { prompts::LAST_CALL.into() } else { prompts::repeating(run) });
+            return tell(
+                Feedback::Repeat,
+                if last_call { prompts::LAST_CALL.into() } else { prompts::repeating(run) },
+            );
         }
         Next::Think { with_tools: with_tools && !last_call && !run.tools().is_empty() }
     }

@@ -6,7 +6,10 @@ use tokio::sync::OnceCell;
 
 use super::arbiter::Arbiter;
 use super::hook::At;
-use super::{Ending, FabricationGuard, Hook, Kernel, Phase, ReAct, Side, State, Strategy, Subject, Tier, Verifier, lookup};
+use super::{
+    Ending, FabricationGuard, Hook, Kernel, Phase, ReAct, Side, State, Strategy, Subject, Tier, Verifier,
+    lookup,
+};
 use crate::domain::clock::{Clock, IntoDuration, SystemClock};
 use crate::domain::receipt::SigningKey;
 use crate::domain::{Error, Id, Invalid, Mistake, Policy, ToolSpec};
@@ -67,7 +70,13 @@ impl Builder {
             tools: BTreeMap::new(),
             specs: Vec::new(),
             recall: false,
-            arbiter: Arbiter { strategy: Box::new(ReAct), max_steps: 25, max_tokens: None, patience: 0, retry },
+            arbiter: Arbiter {
+                strategy: Box::new(ReAct),
+                max_steps: 25,
+                max_tokens: None,
+                patience: 0,
+                retry,
+            },
             hooks: Vec::new(),
             verifier: Some(Box::new(FabricationGuard)),
             tier: Tier::LARGE,
@@ -169,12 +178,20 @@ impl Builder {
     }
 
     /// Adds a [hook](Hook) before one phase.
-    pub fn before(self, phase: Phase, hook: impl Fn(Subject<'_>, &State) -> Result<(), Ending> + Send + Sync + 'static) -> Self {
+    pub fn before(
+        self,
+        phase: Phase,
+        hook: impl Fn(Subject<'_>, &State) -> Result<(), Ending> + Send + Sync + 'static,
+    ) -> Self {
         self.hook(At(Side::Before, phase, hook))
     }
 
     /// Adds a [hook](Hook) after one phase.
-    pub fn after(self, phase: Phase, hook: impl Fn(Subject<'_>, &State) -> Result<(), Ending> + Send + Sync + 'static) -> Self {
+    pub fn after(
+        self,
+        phase: Phase,
+        hook: impl Fn(Subject<'_>, &State) -> Result<(), Ending> + Send + Sync + 'static,
+    ) -> Self {
         self.hook(At(Side::After, phase, hook))
     }
 
@@ -223,7 +240,8 @@ impl Builder {
         Invalid::unless(roomy, "a tier", "a window of 2,000 and observations of 500 at least, and no zero")?;
         Invalid::unless(settings.arbiter.max_steps > 0, "max_steps", "at least 1")?;
         let ours = [(lookup::RECALL, settings.recall), (lookup::FIND_TOOLS, settings.specs.len() > tools)];
-        if let Some((name, _)) = ours.iter().find(|(name, used)| *used && settings.tools.contains_key(*name)) {
+        if let Some((name, _)) = ours.iter().find(|(name, used)| *used && settings.tools.contains_key(*name))
+        {
             return Err(Invalid::ToolName((*name).into()).into());
         }
         settings.arbiter.patience = patience;

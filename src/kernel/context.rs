@@ -27,15 +27,23 @@ pub struct Tier {
 
 impl Tier {
     /// For a local model with a window of 4,000 tokens.
-    pub const SMALL: Self = Self { window: 10_000, observation: 2_000, tools: 6, reply_tokens: 512, patience: 1 };
+    pub const SMALL: Self =
+        Self { window: 10_000, observation: 2_000, tools: 6, reply_tokens: 512, patience: 1 };
     /// For a window of 32,000 tokens.
-    pub const MEDIUM: Self = Self { window: 80_000, observation: 8_000, tools: 16, reply_tokens: 2_048, patience: 2 };
+    pub const MEDIUM: Self =
+        Self { window: 80_000, observation: 8_000, tools: 16, reply_tokens: 2_048, patience: 2 };
     /// For a window of 128,000 tokens or more. This is the default.
-    pub const LARGE: Self = Self { window: 340_000, observation: 32_000, tools: 48, reply_tokens: 8_192, patience: 2 };
+    pub const LARGE: Self =
+        Self { window: 340_000, observation: 32_000, tools: 48, reply_tokens: 8_192, patience: 2 };
 }
 
 /// The first and last pieces of a result that is longer than `room`, and those between that bear most on `query`.
-pub(super) fn excerpt(result: &str, room: usize, query: &str, mark: impl Fn(usize, usize) -> String) -> String {
+pub(super) fn excerpt(
+    result: &str,
+    room: usize,
+    query: &str,
+    mark: impl Fn(usize, usize) -> String,
+) -> String {
     let pieces = Vec::from_iter(result.split_inclusive('\n').flat_map(pieces));
     let relevant = ranked(query, pieces.iter().copied()).into_iter().map(|(at, _)| at);
     let (mut kept, mut left) = (vec![false; pieces.len()], room.saturating_sub(MARK));
@@ -78,7 +86,8 @@ pub(super) fn compaction(run: &State, view: &View, window: usize) -> Option<Comp
     let older = &steps[..steps.iter().rposition(|step| step.entry <= run.turn.thought_at)?];
 
     // Newest first, so that among equals the oldest go first.
-    let calls = older.iter().rev().flat_map(|step| step.calls.clone().rev()).filter(|call| !view.is_pruned(*call));
+    let calls =
+        older.iter().rev().flat_map(|step| step.calls.clone().rev()).filter(|call| !view.is_pruned(*call));
     let shown = calls.filter_map(|call| Some((call, run.call(call)?.observation?.shown())));
     let shown = Vec::from_iter(shown.filter(|(_, text)| text.len() > 2 * MARK));
     let task = run.opening().map_or(String::new(), |opening| prompts::task(&opening.task));
@@ -94,14 +103,16 @@ pub(super) fn compaction(run: &State, view: &View, window: usize) -> Option<Comp
     if excess > 0 {
         // The list of their calls takes their place.
         excess += window / 8;
-        let freed = |call| shown.iter().find(|(number, _)| *number == call).map_or(0, |(_, text)| text.len() - MARK);
+        let freed =
+            |call| shown.iter().find(|(number, _)| *number == call).map_or(0, |(_, text)| text.len() - MARK);
         for (step, next) in older.iter().zip(&steps[1..]) {
             // A view must not begin with a result or a remark whose cause is gone.
             if excess == 0 && matches!(run.entries()[step.entry], Entry::Acting(_) | Entry::Began(_)) {
                 break;
             }
             if step.entry != run.turn.began {
-                excess = excess.saturating_sub(step.bytes.saturating_sub(step.calls.clone().map(freed).sum()));
+                excess =
+                    excess.saturating_sub(step.bytes.saturating_sub(step.calls.clone().map(freed).sum()));
                 compaction.dropped = next.entry;
             }
         }

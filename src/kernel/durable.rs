@@ -71,7 +71,12 @@ impl Kernel {
     }
 
     /// Runs `task` as the durable run `id`, or with no task goes on with that run.
-    pub(super) async fn run_durably(&self, id: &str, task: Option<Task>, controls: Controls) -> Result<Run, Error> {
+    pub(super) async fn run_durably(
+        &self,
+        id: &str,
+        task: Option<Task>,
+        controls: Controls,
+    ) -> Result<Run, Error> {
         let runs = self.runs()?;
         if task.is_none() {
             let state = self.load_run(id).await?;
@@ -90,7 +95,11 @@ impl Kernel {
             ran = async {
                 let (journal, entries) = Journal::open(&wake, STANDALONE.into()).await?;
                 let host = Host::Wake { wake: wake.clone(), journal, pauses: true };
-                Invalid::unless(task.is_some() || !entries.is_empty(), "a run to resume", "one that has begun")?;
+                Invalid::unless(
+                    task.is_some() || !entries.is_empty(),
+                    "a run to resume",
+                    "one that has begun",
+                )?;
                 Ok(Driver::new(self, id.into(), host, entries.into(), controls).run(task).await)
             }
             .await;
@@ -116,7 +125,8 @@ impl Kernel {
     /// latest five wakes.
     pub async fn runs_of_wake(scope: &Scope, entity: &str, wake: u64) -> Result<Vec<State>, Error> {
         let records = scope.journal(entity, wake).await?;
-        let mut names = Vec::from_iter(records.iter().filter(|record| record.index == 0).map(|record| &record.run));
+        let mut names =
+            Vec::from_iter(records.iter().filter(|record| record.index == 0).map(|record| &record.run));
         names.dedup();
         names.into_iter().map(|name| Ok(Journal::entries::<Entry>(entity, &records, name)?.into())).collect()
     }
@@ -124,7 +134,10 @@ impl Kernel {
 
 /// Tells a new attempt at a wake what the last one did, so that its ledger and its reflection have it all.
 fn recount(state: &State, wake: &Wake, model: &str) {
-    state.calls().filter_map(|made| Some(made.observation?.as_move(made.call))).for_each(|step| wake.record(&step));
+    state
+        .calls()
+        .filter_map(|made| Some(made.observation?.as_move(made.call)))
+        .for_each(|step| wake.record(&step));
     if state.turn.steps > 0 {
         wake.charge_again(model, state.turn.usage);
     }
@@ -132,13 +145,19 @@ fn recount(state: &State, wake: &Wake, model: &str) {
 
 fn conclusion(wake: &Wake, ran: &Result<Run, Error>) -> Conclusion {
     let failed = |error| Outcome::Failed { cause: Cause::Error, error }.into();
-    let Ok(run) = ran else { return ran.as_ref().map_or_else(|error| failed(error.to_string()), |_| failed(String::new())) };
+    let run = match ran {
+        Ok(run) => run,
+        Err(error) => return failed(error.to_string()),
+    };
     wake.absorb(&Transcript::new(run.answer().unwrap_or_default()));
     let conclusion = match run.ending() {
-        ending @ (Ending::Answered(_) | Ending::AwaitingApproval(_)) => Conclusion::succeeded(ending.to_string()),
+        ending @ (Ending::Answered(_) | Ending::AwaitingApproval(_)) => {
+            Conclusion::succeeded(ending.to_string())
+        }
         ending => failed(ending.to_string()),
     };
-    wake.with_input(run.state.opening().map(|opening| opening.task.text.clone()).unwrap_or_default()).sum_up(conclusion)
+    wake.with_input(run.state.opening().map(|opening| opening.task.text.clone()).unwrap_or_default())
+        .sum_up(conclusion)
 }
 
 /// The task is the wake's input. A run that does not answer fails the wake, since nothing is then known.

@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::heal::{Call, Rejection};
 use super::{Ending, Task};
 use crate::domain::ToolSpec;
+use crate::domain::wake::Move;
 use crate::model::Reply;
 
 /// One step of a run, as the hooks left it.
@@ -97,6 +98,15 @@ impl Observation {
     /// What the model sees.
     pub fn shown(&self) -> &str {
         self.excerpt.as_deref().unwrap_or(&self.result)
+    }
+
+    pub(super) fn failed(&self) -> bool {
+        matches!(self.standing, Standing::Failed | Standing::Unknown)
+    }
+
+    pub(super) fn as_move(&self, call: &Call) -> Move {
+        let (tool, arguments) = (call.name.clone(), call.arguments.to_string());
+        Move::Called { tool, arguments, result: self.shown().into(), failed: self.failed() }
     }
 }
 

@@ -109,6 +109,9 @@ impl Kernel {
 
 impl std::fmt::Debug for Kernel {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Kernel").field("name", &self.0.name).field("model", &self.0.model.name()).finish_non_exhaustive()
+        f.debug_struct("Kernel")
+            .field("name", &self.0.name)
+            .field("model", &self.0.model.name())
+            .finish_non_exhaustive()
     }
 }

@@ -45,10 +45,16 @@ impl Receipt {
     /// `has_effects` says whether a tool is governed.
     pub(super) fn of(run: &str, state: &State, verdict: Ending, has_effects: impl Fn(&str) -> bool) -> Self {
         let mut tools = BTreeMap::new();
-        let waiting = |number| state.turn.outstanding.iter().any(|(call, request)| *call == number && request.is_some());
+        let waiting = |number| {
+            state.turn.outstanding.iter().any(|(call, request)| *call == number && request.is_some())
+        };
         state.calls_of_turn().for_each(|made| *tools.entry(made.call.name.clone()).or_default() += 1);
-        let repairs = state.calls_of_turn().flat_map(|made| made.call.repairs.iter().map(move |it| (made.number, it.clone())));
-        let unknown = state.calls_of_turn().filter(|made| made.standing() == Standing::Unknown && !waiting(made.number));
+        let repairs = state
+            .calls_of_turn()
+            .flat_map(|made| made.call.repairs.iter().map(move |it| (made.number, it.clone())));
+        let unknown = state
+            .calls_of_turn()
+            .filter(|made| made.standing() == Standing::Unknown && !waiting(made.number));
         let corrected = |entry: &&Entry| matches!(entry, Entry::Told(why, _) if *why != Feedback::Strategy);
         Self {
             run: run.into(),
@@ -57,7 +63,10 @@ impl Receipt {
             tools,
             model_calls: state.turn.steps,
             usage: state.turn.usage,
-            deliverables: state.deliverables().map(|(wanted, produced)| (wanted.name.clone(), produced)).collect(),
+            deliverables: state
+                .deliverables()
+                .map(|(wanted, produced)| (wanted.name.clone(), produced))
+                .collect(),
             repairs: repairs.collect(),
             unknown: unknown.filter(|made| has_effects(&made.call.name)).map(|made| made.number).collect(),
             corrections: state.turn().iter().filter(corrected).count() as u32,

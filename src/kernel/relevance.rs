@@ -33,7 +33,8 @@ pub(super) fn ranked<'a>(query: &str, texts: impl Iterator<Item = &'a str>) -> V
     }));
     let mut holders = vec![0.0; wanted.len()];
     shared.iter().flatten().for_each(|term| holders[*term] += 1.0);
-    let score = |found: &Vec<usize>| found.iter().map(|term| ((shared.len() + 1) as f64 / holders[*term]).ln()).sum();
+    let score =
+        |found: &Vec<usize>| found.iter().map(|term| ((shared.len() + 1) as f64 / holders[*term]).ln()).sum();
     let mut ranked: Vec<(usize, f64)> = shared.iter().map(score).enumerate().collect();
     ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
     ranked

@@ -34,8 +34,16 @@ impl Kernel {
 
             let replayed = |entry| state.entries().get(entry);
             let compared = from..state.entries().len().max(from + 1).min(recorded.len());
-            if let Some(entry) = compared.into_iter().find(|entry| replayed(*entry) != Some(&recorded[*entry])) {
-                return Err(difference(entry, String::new(), &json!(recorded[entry]), &json!(replayed(entry))).into());
+            if let Some(entry) =
+                compared.into_iter().find(|entry| replayed(*entry) != Some(&recorded[*entry]))
+            {
+                return Err(difference(
+                    entry,
+                    String::new(),
+                    &json!(recorded[entry]),
+                    &json!(replayed(entry)),
+                )
+                .into());
             }
         }
         Ok(())

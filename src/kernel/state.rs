@@ -39,6 +39,8 @@ pub(super) struct Turn {
     pub(super) thought_at: usize,
     /// The numbers of the calls that have not ended, with the requests that they wait on.
     pub(super) outstanding: Vec<(usize, Option<String>)>,
+    /// How many calls the latest round has.
+    pub(super) round: usize,
     /// Every call so far, with what it gave.
     seen: BTreeSet<Digest>,
     /// How many rounds of calls in a row have brought nothing new. That covers repeats and cycles of any length.
@@ -92,7 +94,11 @@ impl State {
 
     /// The model's latest reply to the task in hand.
     pub fn thought(&self) -> Option<&Thought> {
-        if let Some(Entry::Thought(thought)) = self.entries.get(self.turn.thought_at) { Some(thought) } else { None }
+        if let Some(Entry::Thought(thought)) = self.entries.get(self.turn.thought_at) {
+            Some(thought)
+        } else {
+            None
+        }
     }
 
     /// The latest entry that is not bookkeeping, which is what a strategy goes on from.
@@ -161,8 +167,12 @@ impl State {
             }
             Entry::Acting(calls) => {
                 turn.outstanding = (1..=calls.len()).map(|nth| (self.calls.len() + nth, None)).collect();
-                turn.round_was_fresh = false;
-                self.calls.extend((0..calls.len()).map(|within| Place { acting: at, within, observed: None }));
+                (turn.round, turn.round_was_fresh) = (calls.len(), false);
+                self.calls.extend((0..calls.len()).map(|within| Place {
+                    acting: at,
+                    within,
+                    observed: None,
+                }));
             }
             Entry::Observed(observation) => self.observe(observation, at),
             Entry::Parked { call, request } => {
@@ -179,7 +189,8 @@ impl State {
 
     fn observe(&mut self, Observation { call: number, result, .. }: &Observation, at: usize) {
         let Some(Called { call, .. }) = self.call(*number) else { return };
-        let digest = Digest::of(&[call.name.as_bytes(), Digest::of_json(&call.arguments).bytes(), result.as_bytes()]);
+        let digest =
+            Digest::of(&[call.name.as_bytes(), Digest::of_json(&call.arguments).bytes(), result.as_bytes()]);
         let turn = &mut self.turn;
         self.calls[number - 1].observed = Some(at);
         turn.outstanding.retain(|(outstanding, _)| outstanding != number);

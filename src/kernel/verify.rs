@@ -43,7 +43,11 @@ pub(super) fn against_task(answer: String, run: &State) -> Check {
     let missing = run.deliverables().filter(|(_, produced)| !produced);
     let shortfalls = missing.map(|(wanted, _)| prompts::missing(wanted)).collect();
     let mut check = Check { answer, shortfalls, objections: Vec::new() };
-    match run.opening().and_then(|it| it.task.schema.as_ref()).map(|schema| heal::object(&check.answer, schema)) {
+    match run
+        .opening()
+        .and_then(|it| it.task.schema.as_ref())
+        .map(|schema| heal::object(&check.answer, schema))
+    {
         Some(Ok((object, _))) => check.answer = object.to_string(),
         Some(Err(problem)) => check.shortfalls.push(prompts::misfit(&problem)),
         None => {}

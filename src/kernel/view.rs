@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use super::entry::{Entry, Standing, Thought};
+use super::entry::{Entry, Observation, Thought};
 use super::heal::Call;
 use super::{State, Tier, prompts};
 use crate::model::{Message, Reply, Request, ToolCall, ToolChoice, ToolResult};
@@ -31,7 +31,8 @@ pub(super) struct Step {
 
 impl View {
     pub(super) fn new(tier: Tier, temperature: Option<f64>, recall: bool) -> Self {
-        let request = Request { temperature, messages: Vec::new(), ..Request::new("").max_tokens(tier.reply_tokens) };
+        let request =
+            Request { temperature, messages: Vec::new(), ..Request::new("").max_tokens(tier.reply_tokens) };
         let (by_text, cursor, pruned, dropped, steps, bytes) = Default::default();
         Self { request, tier, recall, by_text, cursor, pruned, dropped, steps, bytes }
     }
@@ -52,30 +53,43 @@ impl View {
         self.dropped
     }
 
-    /// The request for a view that has [caught up](Self::catch_up).
-    pub(super) fn request(&mut self, run: &State, with_tools: bool) -> &Request {
+    pub(super) fn request(&self) -> &Request {
+        &self.request
+    }
+
+    /// Readies the request of a view that has [caught up](Self::catch_up).
+    pub(super) fn prepare(&mut self, run: &State, with_tools: bool) {
         let request = &mut self.request;
-        request.tool_choice = if with_tools || request.tools.is_empty() { ToolChoice::Auto } else { ToolChoice::None };
+        request.tool_choice =
+            if with_tools || request.tools.is_empty() { ToolChoice::Auto } else { ToolChoice::None };
         // Few servers can hold a reply to a schema and let it call tools too.
-        request.schema = run.opening().filter(|_| !with_tools).and_then(|opening| opening.task.schema.clone());
-        request
+        request.schema =
+            run.opening().filter(|_| !with_tools).and_then(|opening| opening.task.schema.clone());
     }
 
     pub(super) fn catch_up(&mut self, run: &State) {
         let new = &run.entries()[self.cursor.0..];
-        if new.iter().any(|entry| matches!(entry, Entry::Began(_) | Entry::Offered(_) | Entry::Compacted(_))) {
+        if new.iter().any(|entry| matches!(entry, Entry::Began(_) | Entry::Offered(_) | Entry::Compacted(_)))
+        {
             self.start_over(run);
         }
         for (at, entry) in run.entries().iter().enumerate().skip(self.cursor.0) {
             let made = if let Entry::Acting(calls) = entry { calls.len() } else { 0 };
             let (calls, before) = (self.cursor.1 + 1..self.cursor.1 + 1 + made, self.bytes);
             if at == self.dropped && at > 0 {
-                self.say(prompts::dropped(run.calls().filter(|made| made.number < calls.start), self.tier.window / 8));
+                self.say(prompts::dropped(
+                    run.calls().filter(|made| made.number < calls.start),
+                    self.tier.window / 8,
+                ));
             }
             if at >= self.dropped || at == run.turn.began {
                 self.take_in(run, at, calls.start);
             }
-            self.steps.extend((self.bytes > before).then(|| Step { entry: at, calls, bytes: self.bytes - before }));
+            self.steps.extend((self.bytes > before).then(|| Step {
+                entry: at,
+                calls,
+                bytes: self.bytes - before,
+            }));
             self.cursor = (at + 1, self.cursor.1 + made);
         }
     }
@@ -102,8 +116,13 @@ impl View {
             Entry::Began(opening) => self.say(prompts::task(&opening.task)),
             Entry::Told(_, text) => self.say(text.clone()),
             // A reply with calls is shown with those that ran, and one with a broken call is not shown.
-            Entry::Thought(Thought { reply, text, calls, rejected, .. }) if calls.is_empty() && rejected.is_empty() => {
-                self.reply(Reply { carry: reply.carry.clone().filter(|_| *text == reply.text), ..Reply::from_text(text) });
+            Entry::Thought(Thought { reply, text, calls, rejected, .. })
+                if calls.is_empty() && rejected.is_empty() =>
+            {
+                self.reply(Reply {
+                    carry: reply.carry.clone().filter(|_| *text == reply.text),
+                    ..Reply::from_text(text)
+                });
             }
             Entry::Acting(calls) if !calls.is_empty() => {
                 let cause = run.entries()[..at].iter().rev().map_while(|entry| match entry {
@@ -124,7 +143,11 @@ impl View {
             let lines = [text.to_owned()].into_iter().chain(calls.iter().map(prompts::call));
             return self.reply(Reply::from_text(Vec::from_iter(lines).join("\n").trim_start()));
         }
-        let native = |call: &Call| ToolCall { id: call.id.clone(), name: call.name.clone(), arguments: call.arguments.to_string() };
+        let native = |call: &Call| ToolCall {
+            id: call.id.clone(),
+            name: call.name.clone(),
+            arguments: call.arguments.to_string(),
+        };
         let carry = thought.and_then(|thought| thought.reply.carry.clone());
         self.reply(Reply { calls: calls.iter().map(native).collect(), carry, ..Reply::from_text(text) });
     }
@@ -136,16 +159,22 @@ impl View {
             Some(it) => it.shown().into(),
             None => prompts::INTERRUPTED.into(),
         };
-        let is_error = observation.is_none_or(|it| matches!(it.standing, Standing::Failed | Standing::Unknown));
+        let is_error = observation.is_none_or(Observation::failed);
         if self.by_text {
             return self.say(prompts::response(&call.name, &content, is_error));
         }
         self.bytes += content.len() + call.name.len() + 30;
-        self.request.messages.push(Message::Tool(ToolResult { id: call.id.clone(), name: call.name.clone(), content, is_error }));
+        self.request.messages.push(Message::Tool(ToolResult {
+            id: call.id.clone(),
+            name: call.name.clone(),
+            content,
+            is_error,
+        }));
     }
 
     fn reply(&mut self, reply: Reply) {
-        self.bytes += reply.text.len() + reply.calls.iter().map(|call| call.arguments.len() + 60).sum::<usize>() + 1;
+        self.bytes +=
+            reply.text.len() + reply.calls.iter().map(|call| call.arguments.len() + 60).sum::<usize>() + 1;
         self.request.messages.push(Message::Assistant(reply));
     }
 

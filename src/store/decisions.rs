@@ -7,7 +7,7 @@ use crate::domain::action::{ActionId, ActionRecord, Effect, Finding, MAX_ARGUMEN
 use crate::domain::event::Kind;
 use crate::domain::step::DecideIfOpen;
 use crate::domain::text::{check_json, check_name, check_size};
-use crate::domain::{Error, Invalid};
+use crate::domain::{Error, Invalid, Need, Page};
 use crate::store::Latest;
 
 /// A report has room to show this much whole.
@@ -41,6 +41,13 @@ impl Scope {
         limit: u32,
     ) -> Result<Vec<ActionRecord>, Error> {
         self.waiting(Open::Unknown, |_| true, after, limit).await
+    }
+
+    /// The action with this id, as it stands.
+    pub async fn action(&self, id: &ActionId) -> Result<ActionRecord, Error> {
+        let dossier = self.read(&id.entity, |_| vec![Need::Actions(Page::only(id.number))]).await?;
+        let found = dossier.actions.get(&id.number).filter(|record| record.id() == *id);
+        found.cloned().ok_or_else(|| Error::UnknownAction(id.clone()))
     }
 
     async fn waiting(

@@ -40,7 +40,7 @@ impl Latest {
         Self { before: number, ..self }
     }
 
-    pub(super) fn check(self) -> Result<Self, Invalid> {
+    pub(crate) fn check(self) -> Result<Self, Invalid> {
         Invalid::unless(self.limit <= MAX_LISTED, "a listing's limit", "10,000 at most").map(|()| self)
     }
 

@@ -33,12 +33,24 @@ where
     F: Fn(A, Context) -> Fut + Send + Sync + 'static,
     Fut: Future<Output = Result<T, BoxError>> + Send,
 {
+    Function { spec: ToolSpec::new(name, description, schema_of::<A>()), function, arguments: PhantomData }
+}
+
+/// It names every key that it takes, since serde would drop a stray one such as `dry_run` without a word.
+pub(crate) fn schema_of<T: JsonSchema>() -> Value {
     let settings = SchemaSettings::draft2020_12().with(|settings| {
         settings.inline_subschemas = true;
         settings.meta_schema = None;
     });
-    let parameters = settings.into_generator().into_root_schema_for::<A>().to_value();
-    Function { spec: ToolSpec::new(name, description, parameters), function, arguments: PhantomData }
+    let mut schema = settings.into_generator().into_root_schema_for::<T>();
+    // The name of a Rust type tells a model nothing.
+    schema.remove("title");
+    if schema.get("properties").is_some()
+        && ["oneOf", "anyOf", "allOf"].iter().all(|key| schema.get(*key).is_none())
+    {
+        schema.ensure_object().entry("additionalProperties").or_insert(false.into());
+    }
+    schema.to_value()
 }
 
 struct Function<A, F> {

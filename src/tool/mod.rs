@@ -25,6 +25,8 @@ pub use fetch::Fetch;
 #[cfg(feature = "builtins")]
 pub use files::Files;
 pub use function::from_fn;
+#[cfg(feature = "kernel")]
+pub(crate) use function::schema_of;
 pub use governed::{Governed, governed};
 pub use schema::from_schema;
 

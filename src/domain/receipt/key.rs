@@ -30,13 +30,13 @@ impl SigningKey {
         PublicKey(self.0.verifying_key())
     }
 
-    pub(super) fn sign(&self, body: &str) -> Signature {
+    pub(crate) fn sign(&self, body: &str) -> Signature {
         Signature(self.0.sign(body.as_bytes()).to_bytes())
     }
 }
 
 impl PublicKey {
-    pub(super) fn signed(&self, body: &str, signature: &Signature) -> bool {
+    pub(crate) fn signed(&self, body: &str, signature: &Signature) -> bool {
         self.0.verify_strict(body.as_bytes(), &ed25519_dalek::Signature::from_bytes(&signature.0)).is_ok()
     }
 }

@@ -29,7 +29,13 @@ impl Rule for AppendIfHeld {
         journals.open(wake, direct, journal);
         for (entry, index) in self.entries.iter().zip(self.from..) {
             journals.entries += 1;
-            journal.put(JournalRecord { number: journals.entries, wake, run: self.run.clone(), index, entry: entry.clone() });
+            journal.put(JournalRecord {
+                number: journals.entries,
+                wake,
+                run: self.run.clone(),
+                index,
+                entry: entry.clone(),
+            });
         }
         self.headline.iter().for_each(|headline| journals.headline = headline.clone());
         Ok(())

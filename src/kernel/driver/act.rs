@@ -9,7 +9,6 @@ use serde_json::Value;
 
 use super::{Driver, off_the_record};
 use crate::action::{ActionId, Finding};
-use crate::agent::Move;
 use crate::domain::clock::human;
 use crate::domain::text::{cut, describe};
 use crate::govern::{self, panic_message};
@@ -78,13 +77,16 @@ impl Driver<'_> {
                     let result = self.look_up(&call);
                     self.observe(Gave::of(number, result)).await?;
                 }
-                (Decision::Free, Some(tool)) if tool.as_governed().is_some() => effects.push(self.call(tool, number, call)),
+                (Decision::Free, Some(tool)) if tool.as_governed().is_some() => {
+                    effects.push(self.call(tool, number, call))
+                }
                 (Decision::Free, Some(tool)) => reads.push(self.call(tool, number, call)),
             }
         }
 
         let mut left = reads.len() + effects.len();
-        let mut results = stream::select(stream::iter(reads).buffer_unordered(AT_ONCE), stream::iter(effects).buffered(1));
+        let mut results =
+            stream::select(stream::iter(reads).buffer_unordered(AT_ONCE), stream::iter(effects).buffered(1));
         while let Some(gave) = results.next().await {
             match gave.request.clone().filter(|_| self.pauses()) {
                 Some(request) => self.state.apply(Entry::Parked { call: gave.call, request }),
@@ -95,14 +97,16 @@ impl Driver<'_> {
                 self.save().await?;
             }
         }
-        let requests = Vec::from_iter(self.state.turn.outstanding.iter().filter_map(|(_, request)| request.clone()));
+        let requests =
+            Vec::from_iter(self.state.turn.outstanding.iter().filter_map(|(_, request)| request.clone()));
         if requests.is_empty() { Ok(()) } else { Err(Ending::AwaitingApproval(requests)) }
     }
 
     async fn act_as(&mut self, recorded: Option<&Entry>) -> Result<(), Ending> {
         match recorded {
             Some(Entry::Observed(Observation { call, result, standing, .. })) => {
-                self.observe(Gave { call: *call, result: result.clone(), standing: *standing, request: None }).await
+                self.observe(Gave { call: *call, result: result.clone(), standing: *standing, request: None })
+                    .await
             }
             Some(entry @ (Entry::Parked { .. } | Entry::Offered(_))) => Ok(self.state.apply(entry.clone())),
             _ => Err(off_the_record("a tool call")),
@@ -120,10 +124,17 @@ impl Driver<'_> {
 
     fn look_up(&mut self, call: &Call) -> Result<String, String> {
         match Some(call.name.as_str()).filter(|tool| self.is_offered(tool)) {
-            Some(lookup::RECALL) => lookup::recall(&self.state, &call.arguments, self.kernel.0.tier.observation),
+            Some(lookup::RECALL) => {
+                lookup::recall(&self.state, &call.arguments, self.kernel.0.tier.observation)
+            }
             Some(lookup::FIND_TOOLS) => {
                 let reserve = self.state.opening().map_or(&[][..], |opening| &opening.reserve);
-                let findable = self.kernel.0.specs.iter().filter(|it| reserve.contains(&it.name) && !self.is_offered(&it.name));
+                let findable = self
+                    .kernel
+                    .0
+                    .specs
+                    .iter()
+                    .filter(|it| reserve.contains(&it.name) && !self.is_offered(&it.name));
                 let (found, said) = lookup::find_tools(&Vec::from_iter(findable), &call.arguments);
                 self.state.apply(Entry::Offered(found));
                 Ok(said)
@@ -142,19 +153,32 @@ impl Driver<'_> {
             None => Decision::Waiting,
             Some(Finding::Approved | Finding::CarriedOut(_)) => Decision::Free,
             Some(Finding::Answered(answer)) => Decision::Closed(Gave::of(call, Ok(answer.clone()))),
-            Some(_) => Decision::Closed(Gave::of(call, Err(format!("Not done: {}.", record.brief_within(2_000).outcome)))),
+            Some(_) => Decision::Closed(Gave::of(
+                call,
+                Err(format!("Not done: {}.", record.brief_within(2_000).outcome)),
+            )),
         })
     }
 
-    fn call(&self, tool: Arc<dyn Tool>, call: usize, Call { arguments, .. }: Call) -> BoxFuture<'static, Gave> {
+    fn call(
+        &self,
+        tool: Arc<dyn Tool>,
+        call: usize,
+        Call { arguments, .. }: Call,
+    ) -> BoxFuture<'static, Gave> {
         let context = self.wake().map_or_else(Context::ungoverned, |wake| wake.context());
-        let (clock, timeout, governed) = (self.kernel.0.clock.clone(), self.kernel.0.tool_timeout, tool.as_governed().is_some());
+        let (clock, timeout, governed) =
+            (self.kernel.0.clock.clone(), self.kernel.0.tool_timeout, tool.as_governed().is_some());
         Box::pin(async move {
             let clock = context.envelope().map_or(&*clock, |envelope| envelope.clock());
             // The envelope keeps an action's time, and must be left to record that it ran out.
             let timed = !governed || context.envelope().is_none();
-            let broken = |why| Gave { standing: if governed { Standing::Unknown } else { Standing::Failed }, ..Gave::of(call, Err(why)) };
-            let (out_of_time, running) = (clock.sleep(timeout), AssertUnwindSafe(async { tool.call(arguments, &context).await }));
+            let broken = |why| Gave {
+                standing: if governed { Standing::Unknown } else { Standing::Failed },
+                ..Gave::of(call, Err(why))
+            };
+            let (out_of_time, running) =
+                (clock.sleep(timeout), AssertUnwindSafe(async { tool.call(arguments, &context).await }));
             let ended = tokio::select! {
                 biased;
                 ended = running.catch_unwind() => ended,
@@ -168,7 +192,9 @@ impl Driver<'_> {
                     Gave { call, result: result.to_string(), standing, request }
                 }
                 Ok(Err(error)) => match error.downcast_ref() {
-                    Some(govern::Error::Denied(_) | govern::Error::NotDone(_)) => Gave::of(call, Err(describe(&*error))),
+                    Some(govern::Error::Denied(_) | govern::Error::NotDone(_)) => {
+                        Gave::of(call, Err(describe(&*error)))
+                    }
                     _ if error.is::<govern::NotDone>() => Gave::of(call, Err(describe(&*error))),
                     _ => broken(describe(&*error)),
                 },
@@ -207,11 +233,4 @@ enum Decision {
     Free,
     Waiting,
     Closed(Gave),
-}
-
-impl Observation {
-    pub(in crate::kernel) fn as_move(&self, call: &Call) -> Move {
-        let (tool, arguments) = (call.name.clone(), call.arguments.to_string());
-        Move::Called { tool, arguments, result: self.shown().into(), failed: self.failed() }
-    }
 }

@@ -51,7 +51,13 @@ pub(super) struct Driver<'a> {
 }
 
 impl<'a> Driver<'a> {
-    pub(super) fn new(kernel: &'a Kernel, id: String, host: Host<'a>, state: State, controls: Controls) -> Self {
+    pub(super) fn new(
+        kernel: &'a Kernel,
+        id: String,
+        host: Host<'a>,
+        state: State,
+        controls: Controls,
+    ) -> Self {
         let view = View::new(kernel.0.tier, kernel.0.temperature, kernel.0.recall);
         Self { kernel, id, host, controls, state, view }
     }
@@ -72,7 +78,8 @@ impl<'a> Driver<'a> {
 
     async fn within_limits(&mut self, task: Option<Task>) -> Ending {
         // A little short of its wake's timeout, so that the run can still say why it ended.
-        let of_wake = self.wake().filter(|_| !self.pauses()).map(|wake| wake.claim().bounds.timeout.mul_f64(0.95));
+        let of_wake =
+            self.wake().filter(|_| !self.pauses()).map(|wake| wake.claim().bounds.timeout.mul_f64(0.95));
         let out_of_time = self.clock().sleep(self.kernel.0.timeout.or(of_wake).unwrap_or(TIMEOUT));
         let cancel = self.controls.cancel.clone();
         tokio::select! {
@@ -113,7 +120,8 @@ impl<'a> Driver<'a> {
         let mut check = verify::against_task(answer, &self.state);
         if let Some(verifier) = self.kernel.0.verifier.as_ref().filter(|_| check.shortfalls.is_empty()) {
             let objections = verifier.objections(&check.answer, &self.state).await;
-            check.objections = objections.map_err(|error| Ending::Failed(format!("the verifier: {}", describe(&*error))))?;
+            check.objections =
+                objections.map_err(|error| Ending::Failed(format!("the verifier: {}", describe(&*error))))?;
         }
         self.hooks(Side::After, Phase::Verify, Subject::Check(&mut check)).await?;
         self.state.apply(Entry::Checked(check));
@@ -156,13 +164,19 @@ impl<'a> Driver<'a> {
 
     /// In a replay, the entry that the journal has next.
     fn recorded(&self) -> Option<Option<&'a Entry>> {
-        if let Host::Replay(entries) = self.host { Some(entries.get(self.state.entries().len())) } else { None }
+        if let Host::Replay(entries) = self.host {
+            Some(entries.get(self.state.entries().len()))
+        } else {
+            None
+        }
     }
 
     /// A replay takes over the endings that came from outside, since it can't bring them about.
     fn follow_the_record(&self) -> Result<(), Ending> {
         match self.recorded().flatten() {
-            Some(Entry::Ended(ending)) if !ending.is_final() || *ending == Ending::Cancelled => Err(ending.clone()),
+            Some(Entry::Ended(ending)) if !ending.is_final() || *ending == Ending::Cancelled => {
+                Err(ending.clone())
+            }
             _ => Ok(()),
         }
     }

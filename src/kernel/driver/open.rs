@@ -34,7 +34,11 @@ impl Driver<'_> {
 
     /// Some servers refuse tools, and some drop them without a word.
     async fn probe(&self) -> Result<bool, Ending> {
-        let ping = ToolSpec::new("ping", "Checks the line.", serde_json::json!({"type": "object", "properties": {}}));
+        let ping = ToolSpec::new(
+            "ping",
+            "Checks the line.",
+            serde_json::json!({"type": "object", "properties": {}}),
+        );
         let request = Request::new(prompts::PROBE).tools([ping]).max_tokens(self.kernel.0.tier.reply_tokens);
         match self.complete(&request, None).await {
             Ok(reply) => Ok(reply.calls.is_empty()),
@@ -49,8 +53,13 @@ impl Driver<'_> {
         let unknown = task.deliverables.iter().find(|wanted| !self.kernel.0.tools.contains_key(&wanted.tool));
         match unknown {
             _ if task.text.trim().is_empty() => Err("the task is empty".into()),
-            _ if size > window => Err(format!("the task and instructions have {size} bytes, and the tier's window is {window}")),
-            Some(wanted) => Err(format!("the task requires the tool {}, which the kernel does not have", quote(&wanted.tool, 100))),
+            _ if size > window => {
+                Err(format!("the task and instructions have {size} bytes, and the tier's window is {window}"))
+            }
+            Some(wanted) => Err(format!(
+                "the task requires the tool {}, which the kernel does not have",
+                quote(&wanted.tool, 100)
+            )),
             None => Ok(()),
         }
     }
@@ -66,7 +75,9 @@ impl Driver<'_> {
         let mut chosen = allowed.clone();
         if allowed.len() > settings.tier.tools {
             let specs = named(&allowed);
-            let best = lookup::by_relevance(&task.text, &specs).take(settings.tier.tools).map(|(spec, _)| &spec.name);
+            let best = lookup::by_relevance(&task.text, &specs)
+                .take(settings.tier.tools)
+                .map(|(spec, _)| &spec.name);
             let wanted = Vec::from_iter(best.chain(task.deliverables.iter().map(|wanted| &wanted.tool)));
             chosen.retain(|name| wanted.contains(&name));
         }

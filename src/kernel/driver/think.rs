@@ -68,7 +68,9 @@ impl Driver<'_> {
     fn read(&self, reply: Reply, with_tools: bool) -> Thought {
         let problem = |problem: &str| Rejection { tool: None, problem: problem.into() };
         let Healed { text, mut calls, mut rejected } = match reply.finish {
-            Finish::Length => Healed { text: String::new(), calls: Vec::new(), rejected: vec![problem(prompts::CUT_OFF)] },
+            Finish::Length => {
+                Healed { text: String::new(), calls: Vec::new(), rejected: vec![problem(prompts::CUT_OFF)] }
+            }
             _ => heal(&reply, self.state.tools()),
         };
         if calls.len() > MAX_CALLS {

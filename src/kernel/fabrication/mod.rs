@@ -25,6 +25,7 @@ use serde_json::Value;
 
 use self::answer::Answer;
 use self::vocabulary::Known;
+pub use super::Standing;
 use crate::tool::ToolSpec;
 
 /// Everything that an answer may rest on.
@@ -49,19 +50,6 @@ pub struct Called<'a> {
     pub result: &'a str,
     /// Whether the call took effect.
     pub standing: Standing,
-}
-
-/// Whether a call took effect.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Standing {
-    /// It did.
-    Done,
-    /// It met an error or a denial, or was not done.
-    Failed,
-    /// It may have.
-    Unknown,
-    /// It waits for a person.
-    Pending,
 }
 
 /// Something that an answer states without support. It displays as one sentence of feedback to the model.

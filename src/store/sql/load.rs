@@ -66,7 +66,8 @@ pub(super) enum Kind {
 }
 
 impl Kind {
-    pub(super) const ALL: [Self; 6] = [Self::Goals, Self::Signals, Self::Actions, Self::Wakes, Self::Tallies, Self::Journal];
+    pub(super) const ALL: [Self; 6] =
+        [Self::Goals, Self::Signals, Self::Actions, Self::Wakes, Self::Tallies, Self::Journal];
 
     pub(super) fn table(self) -> &'static str {
         match self {
