@@ -79,14 +79,6 @@ impl Cell {
     pub(super) fn json(record: &impl Serialize) -> Result<Self, Error> {
         Ok(Self::Text(Some(encode(record)?)))
     }
-
-    pub(super) fn as_int(&self) -> Option<i64> {
-        if let Self::Int(number) = self { *number } else { None }
-    }
-
-    pub(super) fn as_text(&self) -> Option<&str> {
-        if let Self::Text(text) = self { text.as_deref() } else { None }
-    }
 }
 
 pub(super) fn encode(record: &impl Serialize) -> Result<String, Error> {

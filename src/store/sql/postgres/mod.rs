@@ -258,8 +258,8 @@ fn render(
                 for (at, (name, first)) in rows.columns.iter().zip(&rows.cells).enumerate() {
                     let column = rows.cells[at..].iter().step_by(rows.columns.len());
                     match first {
-                        Cell::Int(_) => arguments.add(Vec::from_iter(column.map(Cell::as_int)))?,
-                        Cell::Text(_) => arguments.add(Vec::from_iter(column.map(Cell::as_text)))?,
+                        Cell::Int(_) => arguments.add(Vec::from_iter(column.map(int)))?,
+                        Cell::Text(_) => arguments.add(Vec::from_iter(column.map(text_in)))?,
                     }
                     write!(
                         sql,
@@ -273,4 +273,12 @@ fn render(
         }
     }
     Ok(())
+}
+
+fn int(cell: &Cell) -> Option<i64> {
+    if let Cell::Int(number) = cell { *number } else { None }
+}
+
+fn text_in(cell: &Cell) -> Option<&str> {
+    if let Cell::Text(text) = cell { text.as_deref() } else { None }
 }
