@@ -58,6 +58,8 @@ mod manual {
     struct Receipts;
     #[doc = include_str!("../docs/tools.md")]
     struct Tools;
+    #[doc = include_str!("../docs/kernel.md")]
+    struct Kernel;
     #[doc = include_str!("../docs/healing.md")]
     struct Healing;
     #[doc = include_str!("../docs/fabrication.md")]

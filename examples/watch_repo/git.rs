@@ -35,9 +35,8 @@ impl Repository {
 
     /// The oldest commits after `last` or, if there is no such commit, the latest few.
     pub(crate) async fn commits_after(&self, last: &str, limit: usize) -> Result<Vec<Commit>, BoxError> {
-        let is_hash = !last.is_empty() && last.chars().all(|c| c.is_ascii_hexdigit());
         let known =
-            is_hash && !self.git(&["rev-list", "--ignore-missing", "-1", last, "--"]).await?.is_empty();
+            is_hash(last) && !self.git(&["rev-list", "--ignore-missing", "-1", last, "--"]).await?.is_empty();
         let range = match last {
             BEGINNING => "HEAD".into(),
             _ if known => format!("^{last}"),
@@ -56,6 +55,23 @@ impl Repository {
         Ok(commits)
     }
 
+    /// The hash comes from a model, so it must not be able to pass for an option.
+    pub(crate) async fn diff(&self, hash: &str) -> Result<String, BoxError> {
+        if !is_hash(hash) {
+            return Err("that is not a commit's hash".into());
+        }
+        self.git(&[
+            "show",
+            "--no-show-signature",
+            "--no-ext-diff",
+            "--no-textconv",
+            "--format=%B",
+            hash,
+            "--",
+        ])
+        .await
+    }
+
     async fn git(&self, arguments: &[&str]) -> Result<String, BoxError> {
         let running = Command::new("git").args(["-C", &self.0]).args(arguments).kill_on_drop(true).output();
         let output = running.await.map_err(|error| format!("cannot run git: {error}"))?;
@@ -69,4 +85,8 @@ impl Repository {
         }
         Ok(String::from_utf8_lossy(&output.stdout).into())
     }
+}
+
+fn is_hash(text: &str) -> bool {
+    !text.is_empty() && text.chars().all(|c| c.is_ascii_hexdigit())
 }

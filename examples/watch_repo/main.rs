@@ -6,7 +6,8 @@
 //! ```
 //!
 //! Reports go to standard output, and the narration to standard error. State is in `./wakeloop.db`.
-//! With a provider's key or URL in the environment, a model writes the reports and sets the pace.
+//! With a provider's key or URL in the environment, the kernel writes the reports on that model, which also
+//! sets the pace.
 
 mod git;
 
@@ -16,8 +17,10 @@ use std::process::ExitCode;
 use async_trait::async_trait;
 use serde_json::json;
 use wakeloop::action::Denial;
-use wakeloop::model::{self, Provider, Request};
-use wakeloop::{Action, Agent, BoxError, Goal, Limits, Model, Transcript, Wake, govern, proactive};
+use wakeloop::kernel::Ending;
+use wakeloop::model::{self, Provider};
+use wakeloop::tool::{self, Context};
+use wakeloop::{Action, Agent, BoxError, Goal, Kernel, Limits, Model, Transcript, Wake, govern, proactive};
 
 use crate::git::{Commit, Repository};
 
@@ -37,7 +40,7 @@ async fn watch() -> Result<(), BoxError> {
     let repository = Repository::containing(path.as_ref()).await?;
     let model = model::from_env()?;
 
-    let builder = proactive("watch-repo", Watcher { model: model.clone() })
+    let builder = proactive("watch-repo", Watcher { writer: model.clone().map(writer).transpose()? })
         .goal(
             Goal::new(GOAL, "Report each commit once. Come back sooner while people are committing.")
                 .pinned(),
@@ -70,8 +73,23 @@ async fn watch() -> Result<(), BoxError> {
     Ok(())
 }
 
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+struct Hash {
+    /// The commit's hash.
+    hash: String,
+}
+
+fn writer(model: Provider) -> Result<Kernel, wakeloop::Error> {
+    let diff =
+        tool::from_fn("read_diff", "Read what a commit changed.", async |Hash { hash }, context: Context| {
+            Repository::at(context.entity().ok_or("there is no repository")?).diff(&hash).await
+        });
+    let instructions = "Tell a busy team about this commit, in one sentence. Read its diff only if its message says too little.";
+    Kernel::builder(model).instructions(instructions).tool(diff).max_steps(5).build()
+}
+
 struct Watcher {
-    model: Option<Provider>,
+    writer: Option<Kernel>,
 }
 
 #[async_trait]
@@ -98,11 +116,19 @@ impl Agent for Watcher {
 
 impl Watcher {
     async fn describe(&self, wake: &Wake, commit: &Commit) -> Result<String, BoxError> {
-        let Some(model) = &self.model else { return Ok(format!("{}: {}", commit.author, commit.subject)) };
-        let facts = json!({"author": commit.author, "message": commit.subject, "changes": commit.changes});
-        let request =
-            Request::new(facts.to_string()).system("Tell a busy team about this commit, in one sentence.");
-        Ok(wake.meter(model.clone()).complete(&request).await?.text.trim().into())
+        let Commit { hash, author, subject, changes } = commit;
+        let plain = format!("{author}: {subject}");
+        let Some(writer) = &self.writer else { return Ok(plain) };
+        let facts = json!({"hash": &hash[..12], "author": author, "message": subject, "changes": changes});
+        match writer.run_in(wake, facts.to_string()).await?.answer() {
+            Ok(text) => Ok(text.trim().into()),
+            // Another wake would do no better, and the commit must still be reported.
+            Err(ending @ (Ending::Abstained(_) | Ending::Stuck(_) | Ending::OutOfSteps)) => {
+                wake.warn(format!("reported a commit in its own words, because {ending}"));
+                Ok(plain)
+            }
+            Err(ending) => Err(ending.into()),
+        }
     }
 }
 

@@ -92,9 +92,14 @@ async fn it_uses_the_model_in_the_environment() {
         } else {
             reflection.to_string()
         };
-        Json(
-            json!({"choices": [{"message": {"role": "assistant", "content": text}, "finish_reason": "stop"}]}),
-        )
+        let mut message = json!({"role": "assistant", "content": text});
+        let last = request["messages"].as_array().unwrap().last().unwrap()["content"].as_str().unwrap();
+        if let Ok(facts) = serde_json::from_str::<Value>(last) {
+            let function =
+                json!({"name": "read_diff", "arguments": json!({"hash": facts["hash"]}).to_string()});
+            message = json!({"role": "assistant", "tool_calls": [{"id": "c1", "type": "function", "function": function}]});
+        }
+        Json(json!({"choices": [{"message": message, "finish_reason": "stop"}]}))
     };
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}/v1", listener.local_addr().unwrap());
@@ -106,7 +111,7 @@ async fn it_uses_the_model_in_the_environment() {
     let mut watching =
         Watching::start(folder.path(), &[("OPENAI_BASE_URL", &url), ("WAKELOOP_MODEL", "stand-in")]);
     assert_eq!(watching.report().await, "A fine commit.");
-    for words in ["by the model stand-in", "done: Told the team.", "next wake in 1m: busy"] {
+    for words in ["by the model stand-in", "gave: one", "done: Told the team.", "next wake in 1m: busy"] {
         watching.until(words).await;
     }
 }

@@ -1,0 +1,110 @@
+//! The kernel's own cost for each step, beside LangGraph's and rig's in the same run.
+//!
+//! ```sh
+//! cargo bench --bench kernel    # needs Python 3.10 or later; installs LangGraph and builds rig under target/
+//! ```
+
+#![allow(clippy::unwrap_used, clippy::expect_used)]
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+use async_trait::async_trait;
+use wakeloop::model::{self, Reply, Request, ToolCall};
+use wakeloop::store::Database;
+use wakeloop::{Kernel, Model, kernel, tool};
+
+const STEPS: [usize; 2] = [10, 200];
+
+/// Calls `add` this many times, and then answers.
+struct Scripted(usize);
+
+#[async_trait]
+impl Model for Scripted {
+    fn name(&self) -> &str {
+        "scripted"
+    }
+
+    async fn complete(&self, request: &Request) -> Result<Reply, model::Error> {
+        let step = request.messages.len() / 2;
+        if step == self.0 {
+            return Ok(Reply::from_text("All are added."));
+        }
+        let call = ToolCall {
+            id: format!("c{step}"),
+            name: "add".into(),
+            arguments: format!(r#"{{"x":{step},"y":1}}"#),
+        };
+        Ok(Reply { calls: vec![call], ..Reply::default() })
+    }
+}
+
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+struct Terms {
+    x: i64,
+    y: i64,
+}
+
+/// The median seconds for one run, with every default on.
+async fn ours(steps: usize, set_up: impl FnOnce(kernel::Builder) -> kernel::Builder) -> f64 {
+    let add = tool::from_fn("add", "Adds x and y.", async |Terms { x, y }, _| Ok(x + y));
+    let kernel = set_up(Kernel::builder(Scripted(steps)).tool(add).max_steps(1_000)).build().unwrap();
+    let mut times = Vec::new();
+    for _ in 0..(2_000 / steps) | 1 {
+        let began = Instant::now();
+        let run = kernel.run("Add them up.").await.unwrap();
+        times.push(began.elapsed());
+        assert_eq!((run.answer(), run.receipt.tool_calls() as usize), (Ok("All are added."), steps));
+    }
+    times.sort();
+    times[times.len() / 2].as_secs_f64()
+}
+
+fn output(command: &mut Command) -> String {
+    let output =
+        command.stderr(Stdio::inherit()).output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    assert!(output.status.success(), "{command:?} failed");
+    String::from_utf8(output.stdout).unwrap()
+}
+
+fn peer(command: &mut Command) -> Vec<f64> {
+    output(command.args(STEPS.map(|steps| steps.to_string())))
+        .lines()
+        .map(|line| line.parse().unwrap())
+        .collect()
+}
+
+#[tokio::main]
+async fn main() {
+    let here = Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/kernel");
+    let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("bench");
+    let python = cache.join("venv/bin/python");
+    output(Command::new("python3").args(["-m", "venv"]).arg(cache.join("venv")));
+    output(Command::new(&python).args(["-m", "pip", "install", "--quiet", "langgraph~=1.3"]));
+    let build = ["build", "--release", "--quiet", "--target-dir"];
+    output(Command::new(env!("CARGO")).args(build).arg(cache.join("rig")).current_dir(here.join("rig")));
+
+    let rig = peer(&mut Command::new(cache.join("rig/release/rig-baseline")));
+    let [plain, checkpointed] = ["plain", "checkpointed"]
+        .map(|mode| peer(Command::new(&python).arg(here.join("langgraph_baseline.py")).arg(mode)));
+    let folder = tempfile::tempdir().unwrap();
+    let store = Database::sqlite(folder.path().join("runs.db")).await.unwrap();
+    for (at, steps) in STEPS.into_iter().enumerate() {
+        let (bare, journaled) = (ours(steps, |it| it).await, ours(steps, |it| it.store(store.clone())).await);
+        println!("{steps} steps, in microseconds a step:");
+        for (name, ours, peer, theirs) in [
+            ("kernel", bare, "LangGraph", plain[at]),
+            ("kernel", bare, "rig", rig[at]),
+            (
+                "kernel with its SQLite journal",
+                journaled,
+                "LangGraph with its in-memory checkpointer",
+                checkpointed[at],
+            ),
+        ] {
+            let [a, b] = [ours, theirs].map(|seconds| seconds * 1e6 / steps as f64);
+            println!("  {name} {a:.1}, {peer} {b:.1}: {:.4} of it", a / b);
+        }
+    }
+}
