@@ -52,4 +52,6 @@ mod manual {
     struct Budgets;
     #[doc = include_str!("../docs/receipts.md")]
     struct Receipts;
+    #[doc = include_str!("../docs/deployment.md")]
+    struct Deployment;
 }

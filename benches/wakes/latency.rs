@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use futures_util::future::OptionFuture;
 use tokio::sync::mpsc;
 use wakeloop::Limits;
 use wakeloop::store::Database;
@@ -12,7 +13,7 @@ use crate::probe;
 use crate::servers::Postgres;
 use crate::standard::{self, Post};
 
-const LONE_WAKES: usize = 500;
+const LONE_WAKES: usize = 1_000;
 
 /// From the call of `wake` to the agent running, on an idle store, and the commits that such a wake takes.
 pub(crate) async fn of_a_lone_wake(server: &Postgres) {
@@ -24,20 +25,25 @@ pub(crate) async fn of_a_lone_wake(server: &Postgres) {
     let handle = builder.limits(Limits::default().signal_refill("0s")).build().await.unwrap();
     handle.start("acme/api").await.unwrap();
 
-    let (mut times, before) = (Vec::new(), probe::writing_transactions(&url).await);
-    for _ in 0..LONE_WAKES {
-        tokio::time::sleep(Duration::from_millis(10)).await;
-        let began = Instant::now();
-        let ticket = handle.wake("acme/api").await.unwrap();
-        times.push(runs.recv().await.unwrap() - began);
-        handle.outcome(&ticket).await.unwrap();
+    let before = probe::writing_transactions(&url).await;
+    // pgbench never rests, and a core that has rested is slow to wake, so both are shown.
+    for (how, rest) in [("one after another", None), ("after 10 ms of rest", Some(Duration::from_millis(10)))]
+    {
+        let mut times = Vec::new();
+        for _ in 0..LONE_WAKES / 2 {
+            OptionFuture::from(rest.map(tokio::time::sleep)).await;
+            let began = Instant::now();
+            let ticket = handle.wake("acme/api").await.unwrap();
+            times.push(runs.recv().await.unwrap() - began);
+            handle.outcome(&ticket).await.unwrap();
+        }
+        let median = probe::quantile(&mut times, 0.5);
+        println!(
+            "wake() to the agent, {how}: median {median:.2} ms, {:.1} single-client pgbench transactions",
+            median / transaction
+        );
     }
     standard::finish(&handle, &post).await;
-    let median = probe::quantile(&mut times, 0.5);
-    println!(
-        "wake() to the agent: median {median:.2} ms, {:.1} single-client pgbench transactions",
-        median / transaction
-    );
 
     let writing = probe::writing_transactions(&url).await - before;
     // An idle connection reports its counts within ten seconds.
