@@ -11,7 +11,6 @@
 mod latency;
 mod probe;
 mod scale;
-#[allow(dead_code, reason = "only the tests stop a server")]
 #[path = "../../tests/fleet/servers.rs"]
 mod servers;
 mod standard;

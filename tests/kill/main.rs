@@ -112,7 +112,7 @@ async fn prove(store: Location, workers: usize) {
 
     // Unlike `eprintln!`, this is shown when the test passes too.
     let took = began.elapsed().as_secs();
-    writeln!(std::io::stderr(), "\nseed {seed}, {workers} workers at a time, {took} s\n{audit}").unwrap();
+    _ = writeln!(std::io::stderr(), "\nseed {seed}, {workers} workers at a time, {took} s\n{audit}");
     audit.assert_no_fault();
     audit.assert_enough_kills();
 }

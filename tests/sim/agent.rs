@@ -100,7 +100,7 @@ impl Unreliable {
         for grant in wake.grants() {
             self.act(wake, &grant.kind, Value::clone(&grant.arguments), |_| grant.into()).await;
         }
-        if wake.number() % 3 != 0 {
+        if !wake.number().is_multiple_of(3) {
             // After a crash it tries again, in the same words or in others.
             let wording = if outside.chance(0.5) { wake.attempt() } else { 1 };
             self.act(wake, "post", json!([wake.number(), wording]), |it| it).await;
