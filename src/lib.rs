@@ -64,4 +64,6 @@ mod manual {
     struct Healing;
     #[doc = include_str!("../docs/fabrication.md")]
     struct Fabrication;
+    #[doc = include_str!("../docs/deployment.md")]
+    struct Deployment;
 }
