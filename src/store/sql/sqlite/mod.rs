@@ -20,6 +20,8 @@ const BUSY_TIMEOUT: Duration = Duration::from_secs(15);
 const READERS: u32 = 4;
 /// A table is bound this many rows at a time, or a smaller power of two, so that few texts need preparing.
 const CHUNK: usize = 128;
+/// The statements of a lone step go to SQLite's thread together, since the way there takes longer than they do.
+const FEW_CELLS: usize = 24;
 
 const MIGRATIONS: &[&str] = &[include_str!("../../../../migrations/sqlite/0001_loop.sql")];
 
@@ -144,12 +146,19 @@ impl Connection for Session {
     }
 
     async fn fetch(&mut self, queries: Vec<Statement>) -> Result<Vec<Box<dyn Row>>, Error> {
+        let mut statements = Vec::from_iter(queries.into_iter().flat_map(render));
+        if statements.iter().map(|(_, cells)| cells.len()).sum::<usize>() <= FEW_CELLS {
+            let join = |(sql, mut cells): (String, Vec<_>), (next, more): (String, Vec<_>)| {
+                cells.extend(more);
+                (format!("{sql}; {next}"), cells)
+            };
+            statements = Vec::from_iter(statements.into_iter().reduce(join));
+        }
         let mut found = Vec::new();
-        for query in queries {
-            for (sql, arguments) in render(query).map_err(Error::unavailable)? {
-                let rows = sqlx::query_with(AssertSqlSafe(sql), arguments).fetch_all(self.raw()).await;
-                rows.map_err(Error::unavailable)?.into_iter().for_each(|row| packed::unpack(row, &mut found));
-            }
+        for (sql, cells) in statements {
+            let query = sqlx::query_with(AssertSqlSafe(sql), bind(cells).map_err(Error::unavailable)?);
+            let rows = query.fetch_all(self.raw()).await.map_err(Error::unavailable)?;
+            rows.into_iter().for_each(|row| packed::unpack(row, &mut found));
         }
         Ok(found)
     }
@@ -171,9 +180,9 @@ impl Connection for Session {
 }
 
 /// One statement for each chunk of the table.
-fn render(Statement { text, values, rows }: Statement) -> Result<Vec<(String, SqliteArguments)>, BoxError> {
+fn render(Statement { text, values, rows }: Statement) -> Vec<(String, Vec<Cell>)> {
     if rows.is_empty() {
-        return Ok(vec![(spell(&text, ""), bind(values.into_iter())?)]);
+        return vec![(spell(&text, ""), values)];
     }
     let names = rows.columns.iter().zip(1..).map(|(name, at)| format!("column{at} AS {name}"));
     let (names, width) = (Vec::from_iter(names).join(", "), rows.columns.len());
@@ -181,9 +190,9 @@ fn render(Statement { text, values, rows }: Statement) -> Result<Vec<(String, Sq
     let (mut cells, mut statements) = (rows.cells.into_iter(), Vec::new());
     while let Some(power) = (cells.len() / width).min(CHUNK).checked_ilog2() {
         let table = format!("(SELECT {names} FROM (VALUES {})) AS r", vec![&*row; 1 << power].join(","));
-        statements.push((spell(&text, &table), bind(cells.by_ref().take(width << power))?));
+        statements.push((spell(&text, &table), cells.by_ref().take(width << power).collect()));
     }
-    Ok(statements)
+    statements
 }
 
 fn spell(text: &str, table: &str) -> String {
@@ -197,7 +206,7 @@ fn spell(text: &str, table: &str) -> String {
     words.collect()
 }
 
-fn bind(cells: impl Iterator<Item = Cell>) -> Result<SqliteArguments, BoxError> {
+fn bind(cells: Vec<Cell>) -> Result<SqliteArguments, BoxError> {
     let mut arguments = SqliteArguments::default();
     for cell in cells {
         match cell {
