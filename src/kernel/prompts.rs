@@ -24,6 +24,8 @@ pub(super) const CUT_OFF: &str =
 pub(super) const EMPTY: &str = "Your reply was empty. Call a tool, or write your final answer.";
 pub(super) const TOO_MANY_CALLS: &str = "Only the first 32 calls of your reply were run.";
 pub(super) const INTERRUPTED: &str = "The call was cut off, and may have had its effect.";
+pub(super) const PASSED_OVER: &str = "Not done: it was waiting for a person when the next task came.";
+pub(super) const WITHHELD: &str = "[cut: the run was stopped, and this result was not kept]";
 pub(super) const PROBE: &str = "Call the tool `ping`.";
 
 pub(super) fn system(Opening { instructions, by_text, .. }: &Opening, tools: &[ToolSpec]) -> String {
