@@ -37,6 +37,17 @@ impl Tier {
         Self { window: 340_000, observation: 32_000, tools: 48, reply_tokens: 8_192, patience: 2 };
 }
 
+/// How much of a result is shown. The results of one reply come together, and must fit beside the task and the
+/// tools, since none of those can be compacted.
+pub(super) fn room(run: &State, tier: Tier, bytes: usize) -> usize {
+    let share = |free: usize| tier.observation.min(free / run.turn.round.max(1));
+    let least = tier.window / 8;
+    let Some(opening) = run.opening().filter(|_| bytes > share(least)) else { return share(least) };
+    let tools = serde_json::to_vec(run.tools()).map_or(0, |json| json.len());
+    let fixed = opening.instructions.len() + opening.task.text.len() + tools + tier.window / 4;
+    share(tier.window.saturating_sub(fixed).clamp(least, tier.window / 2))
+}
+
 /// The first and last pieces of a result that is longer than `room`, and those between that bear most on `query`.
 pub(super) fn excerpt(
     result: &str,
@@ -83,7 +94,8 @@ fn pieces(mut line: &str) -> impl Iterator<Item = &str> {
 pub(super) fn compaction(run: &State, view: &View, window: usize) -> Option<Compaction> {
     let mut excess = view.bytes().checked_sub(window).filter(|over| *over > 0)? + window * 2 / 5;
     let steps = view.steps();
-    let older = &steps[..steps.iter().rposition(|step| step.entry <= run.turn.thought_at)?];
+    let older = &steps
+        [..steps.partition_point(|step| step.entry < run.turn.thought_at).min(steps.len().checked_sub(1)?)];
 
     // Newest first, so that among equals the oldest go first.
     let calls =
@@ -105,15 +117,23 @@ pub(super) fn compaction(run: &State, view: &View, window: usize) -> Option<Comp
         excess += window / 8;
         let freed =
             |call| shown.iter().find(|(number, _)| *number == call).map_or(0, |(_, text)| text.len() - MARK);
+        let mut task = 0;
         for (step, next) in older.iter().zip(&steps[1..]) {
+            let (entry, after) = (&run.entries()[step.entry], &run.entries()[next.entry]);
             // A view must not begin with a result or a remark whose cause is gone.
-            if excess == 0 && matches!(run.entries()[step.entry], Entry::Acting(_) | Entry::Began(_)) {
+            if excess == 0 && matches!(entry, Entry::Acting(_) | Entry::Began(_)) {
                 break;
             }
-            if step.entry != run.turn.began {
-                excess =
-                    excess.saturating_sub(step.bytes.saturating_sub(step.calls.clone().map(freed).sum()));
-                compaction.dropped = next.entry;
+            let mut bytes = step.bytes.saturating_sub(step.calls.clone().map(freed).sum());
+            // A task goes only with the last of its steps.
+            if let Entry::Began(_) = entry {
+                task = std::mem::take(&mut bytes);
+            }
+            if let Entry::Began(_) = after {
+                bytes += task;
+            }
+            if bytes > 0 {
+                (excess, compaction.dropped) = (excess.saturating_sub(bytes), next.entry);
             }
         }
     }

@@ -1,12 +1,14 @@
 //! Runs that outlive their process. A standalone one is an entity of its own, and works in direct wakes, which
 //! give it a lease, the envelope, approvals and budgets.
 
+use std::collections::BTreeSet;
+
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::driver::{Controls, Driver, Host};
-use super::{Ending, Entry, Kernel, Run, State, Task};
+use super::{Ending, Entry, Kernel, Run, State, Task, briefing};
 use crate::agent::{Agent, Journal, Transcript, Wake};
 use crate::domain::clock::Timestamp;
 use crate::domain::text::cut;
@@ -74,14 +76,16 @@ impl Kernel {
     pub(super) async fn run_durably(
         &self,
         id: &str,
+        earlier: State,
         task: Option<Task>,
         controls: Controls,
     ) -> Result<Run, Error> {
         let runs = self.runs()?;
         if task.is_none() {
             let state = self.load_run(id).await?;
-            if state.ending().is_some_and(Ending::is_final) {
-                return Ok(Driver::new(self, id.into(), Host::Plain, state, controls).run(None).await);
+            if let Some(ending) = standing_ending(runs, &state).await? {
+                let receipt = self.receipt(id, &state, ending, runs.policy().signing_key.as_ref());
+                return Ok(Run { receipt, state, stored: true });
             }
             // A killed run's lease has yet to run out. A live run's is renewed meanwhile, and stays taken.
             if let Some(underway) = runs.status(id).await?.underway {
@@ -100,7 +104,8 @@ impl Kernel {
                     "a run to resume",
                     "one that has begun",
                 )?;
-                Ok(Driver::new(self, id.into(), host, entries.into(), controls).run(task).await)
+                let state = if entries.is_empty() { earlier } else { entries.into() };
+                Ok(Driver::new(self, id.into(), host, state, controls).run(task).await)
             }
             .await;
             conclusion(&wake, &ran)
@@ -111,25 +116,42 @@ impl Kernel {
 
     /// Runs a task inside a wake, under its envelope and budgets. If the wake is a new attempt, the run goes on
     /// from its journal. A wake's runs are told apart by their goal and their order.
+    ///
+    /// A task that holds the report, and would take over half the tier's window, is cut in all but its signals.
     pub async fn run_in(&self, wake: &Wake, task: impl Into<Task>) -> Result<Run, Error> {
         let name = wake.name_for_run(&self.0.name);
         let (journal, entries) = Journal::open(wake, name.clone()).await?;
         let state = State::from(entries);
         recount(&state, wake, self.0.model.name());
-        let task = state.opening().is_none().then(|| task.into());
+        let task = state.opening().is_none().then(|| briefing::fitted(task.into(), wake, &self.0));
+        let id = format!("{}/{}/{name}", wake.scope().agent(), wake.entity());
         let host = Host::Wake { wake: wake.clone(), journal, pauses: false };
-        Ok(Driver::new(self, name, host, state, Controls::default()).run(task).await)
+        Ok(Driver::new(self, id, host, state, Controls::default()).run(task).await)
     }
 
     /// The journals of the runs of one wake, to read or to [replay](Kernel::replay). An entity keeps those of its
     /// latest five wakes.
     pub async fn runs_of_wake(scope: &Scope, entity: &str, wake: u64) -> Result<Vec<State>, Error> {
         let records = scope.journal(entity, wake).await?;
-        let mut names =
-            Vec::from_iter(records.iter().filter(|record| record.index == 0).map(|record| &record.run));
-        names.dedup();
-        names.into_iter().map(|name| Ok(Journal::entries::<Entry>(entity, &records, name)?.into())).collect()
+        let mut seen = BTreeSet::new();
+        let names = records.iter().map(|record| &record.run).filter(|name| seen.insert(*name));
+        names.map(|name| Ok(Journal::entries::<Entry>(entity, &records, name)?.into())).collect()
     }
+}
+
+/// The run's ending, if resuming could not change it. So polling a paused run writes nothing.
+async fn standing_ending(runs: &Scope, state: &State) -> Result<Option<Ending>, Error> {
+    let Some(paused @ Ending::AwaitingApproval(requests)) = state.ending() else {
+        return Ok(state.last_word().cloned());
+    };
+    for request in requests {
+        let Ok(id) = request.parse() else { return Ok(None) };
+        let record = runs.action(&id).await?;
+        if record.finding().is_some() || record.has_lapsed(runs.now()) {
+            return Ok(None);
+        }
+    }
+    Ok(Some(paused.clone()))
 }
 
 /// Tells a new attempt at a wake what the last one did, so that its ledger and its reflection have it all.

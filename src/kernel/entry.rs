@@ -5,8 +5,8 @@ use serde_json::Value;
 
 use super::heal::{Call, Rejection};
 use super::{Ending, Task};
-use crate::domain::ToolSpec;
 use crate::domain::wake::Move;
+use crate::domain::{Digest, ToolSpec};
 use crate::model::Reply;
 
 /// One step of a run, as the hooks left it.
@@ -16,6 +16,8 @@ use crate::model::Reply;
 pub enum Entry {
     /// A task was set: the first, or the next turn of a conversation.
     Began(Opening),
+    /// A task with this SHA-256 was set, and the run ended before taking it on. No model ever sees it.
+    Declined(Digest),
     /// The model replied.
     Thought(Thought),
     /// These calls are about to run. A run's calls are numbered from 1.
@@ -39,6 +41,8 @@ pub enum Entry {
     Compacted(Compaction),
     /// An answer was checked.
     Checked(Check),
+    /// The ending that follows came from outside the loop: a hook, a failure, the clock, the caller or a pause.
+    Interrupted,
     /// The run ended.
     Ended(Ending),
     /// It went on after an ending that was not [final](Ending::is_final).
@@ -60,6 +64,9 @@ pub struct Opening {
     pub reserve: Vec<String>,
     /// Whether calls go by the text protocol.
     pub by_text: bool,
+    /// Whether a hook changed the task. The original is not kept, since the hook may have removed a secret.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub amended: bool,
 }
 
 /// A reply, and what was made of it.
@@ -77,6 +84,9 @@ pub struct Thought {
     pub rejected: Vec<Rejection>,
     /// Whether it was allowed to call tools.
     pub with_tools: bool,
+    /// Whether a hook changed `reply`. The original is not kept, since the hook may have removed a secret.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub amended: bool,
 }
 
 /// What a call gave.
@@ -92,9 +102,16 @@ pub struct Observation {
     pub excerpt: Option<String>,
     /// What became of the call.
     pub standing: Standing,
+    /// Whether a hook changed the result or the standing. The original is not kept, since the hook may have removed a secret.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub amended: bool,
 }
 
 impl Observation {
+    pub(super) fn new(call: usize, result: String, standing: Standing) -> Self {
+        Self { call, result, excerpt: None, standing, amended: false }
+    }
+
     /// What the model sees.
     pub fn shown(&self) -> &str {
         self.excerpt.as_deref().unwrap_or(&self.result)
@@ -145,7 +162,7 @@ pub enum Feedback {
 pub struct Compaction {
     /// The calls whose results give way to a mark.
     pub pruned: Vec<usize>,
-    /// Entries before this index give way to a list of their calls, but for the task in hand.
+    /// Entries before this index give way to a list of their calls, but for the task that they end in.
     pub dropped: usize,
 }
 

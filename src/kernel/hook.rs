@@ -36,7 +36,7 @@ pub enum Subject<'a> {
         /// Set this to keep the call from running. The model is told it.
         refusal: &'a mut Option<String>,
     },
-    /// After act and around observe, for each call as it ends. Observe sets the excerpt.
+    /// After act and around observe, for each call that no hook refused, as it ends. Observe sets the excerpt.
     Observation(&'a Call, &'a mut Observation),
     /// Before verify.
     Answer(&'a mut String),
@@ -67,8 +67,10 @@ impl Subject<'_> {
 ///
 /// # Contract
 ///
-/// - An error ends the run with that ending, and a panic fails it. The subject is then not kept.
-/// - A resumed run does not call it again for what is in the journal. A replay does.
+/// - An error ends the run with that ending, and a panic fails it. The subject is then not kept, though
+///   a call that has ended stays ended.
+/// - It can reword an answer, but a run that has none fails if a hook gives it one.
+/// - A resumed run does not call it again for what is in the journal. A [replay](super::Kernel::replay) does.
 #[async_trait]
 pub trait Hook: Send + Sync + 'static {
     /// Looks at the subject, and may change it. `run` does not hold it yet.

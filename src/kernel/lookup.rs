@@ -42,7 +42,7 @@ pub(super) fn recall(run: &State, arguments: &Value, room: usize) -> Result<Stri
         return Ok(context::excerpt(whole, room, words, mark));
     }
     let from = whole.floor_char_boundary(arguments["from"].as_u64().unwrap_or_default() as usize);
-    let to = whole.floor_char_boundary(from + room.saturating_sub(100));
+    let to = whole.floor_char_boundary(from + room.saturating_sub(100).max(50));
     Ok(if to < whole.len() {
         format!("{}{}", &whole[from..to], mark(whole.len() - to, to))
     } else {

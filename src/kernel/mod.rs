@@ -4,6 +4,7 @@
 //! says what comes next, with no I/O. A driver does that, and adds an entry.
 
 mod arbiter;
+mod briefing;
 mod builder;
 mod context;
 mod driver;
@@ -45,6 +46,7 @@ pub use task::{Deliverable, Task};
 pub use tokio_util::sync::CancellationToken;
 pub use verify::{FabricationGuard, Verifier};
 
+use crate::domain::receipt::SigningKey;
 use crate::model::Model;
 
 /// An agent that works alone, or inside [`proactive()`](crate::proactive). Cloning is cheap.
@@ -69,9 +71,7 @@ impl Kernel {
 
     /// Runs a task. With a [store](Builder::store), the run is durable and its actions are governed.
     pub fn run(&self, task: impl Into<Task>) -> Running {
-        let now = self.0.runs.as_ref().map_or_else(|| self.0.clock.now(), |runs| runs.now());
-        let id = format!("{:013x}-{:08x}", now.as_microsecond(), RandomState::new().hash_one(0) as u32);
-        self.running(id, State::default(), Some(task.into()))
+        self.running(self.new_id(), State::default(), Some(task.into()))
     }
 
     /// Runs a task as a [stream](Running::stream) of events.
@@ -79,9 +79,11 @@ impl Kernel {
         self.run(task).stream()
     }
 
-    /// Goes on from an earlier run with another task. The model sees what it saw before.
+    /// Goes on from an earlier run with another task. The model sees what it saw before. A durable run
+    /// keeps its id, and goes on from its latest task.
     pub fn chat(&self, earlier: &Run, task: impl Into<Task>) -> Running {
-        self.running(earlier.id().into(), earlier.state.clone(), Some(task.into()))
+        let id = if earlier.stored || self.0.runs.is_none() { earlier.id().into() } else { self.new_id() };
+        self.running(id, earlier.state.clone(), Some(task.into()))
     }
 
     /// A conversation.
@@ -100,6 +102,17 @@ impl Kernel {
 
     fn running(&self, id: String, state: State, task: Option<Task>) -> Running {
         Running { kernel: self.clone(), id, state, task, controls: Default::default() }
+    }
+
+    fn new_id(&self) -> String {
+        let now = self.0.runs.as_ref().map_or_else(|| self.0.clock.now(), |runs| runs.now());
+        format!("{:013x}-{:08x}", now.as_microsecond(), RandomState::new().hash_one(0) as u32)
+    }
+
+    /// `key` is that of the run's policy, which the kernel's own overrides.
+    fn receipt(&self, id: &str, state: &State, ending: Ending, key: Option<&SigningKey>) -> Receipt {
+        Receipt::of(id, state, ending, |tool| self.is_governed(tool))
+            .signed(self.0.signing_key.as_ref().or(key))
     }
 
     fn is_governed(&self, tool: &str) -> bool {

@@ -45,20 +45,18 @@ impl Receipt {
     /// `has_effects` says whether a tool is governed.
     pub(super) fn of(run: &str, state: &State, verdict: Ending, has_effects: impl Fn(&str) -> bool) -> Self {
         let mut tools = BTreeMap::new();
-        let waiting = |number| {
-            state.turn.outstanding.iter().any(|(call, request)| *call == number && request.is_some())
-        };
         state.calls_of_turn().for_each(|made| *tools.entry(made.call.name.clone()).or_default() += 1);
         let repairs = state
             .calls_of_turn()
             .flat_map(|made| made.call.repairs.iter().map(move |it| (made.number, it.clone())));
-        let unknown = state
-            .calls_of_turn()
-            .filter(|made| made.standing() == Standing::Unknown && !waiting(made.number));
+        let unknown = state.calls_of_turn().filter(|made| made.standing() == Standing::Unknown);
         let corrected = |entry: &&Entry| matches!(entry, Entry::Told(why, _) if *why != Feedback::Strategy);
         Self {
             run: run.into(),
-            task: Digest::of_text(state.opening().map_or("", |opening| &opening.task.text)),
+            task: match state.turn().first() {
+                Some(Entry::Declined(task)) => *task,
+                _ => Digest::of_text(state.opening().map_or("", |opening| &opening.task.text)),
+            },
             verdict,
             tools,
             model_calls: state.turn.steps,

@@ -23,12 +23,18 @@ pub struct Difference {
 
 impl Kernel {
     /// Runs a journal again, with its replies and results in place of the model and the tools. Routing, healing,
-    /// the strategy, compaction, the hooks and the verifier all run as they are now.
+    /// the strategy, compaction, the hooks and the verifier all run as they are now. Hooks are not called
+    /// again on a task, reply or result that they changed, and an [interruption](Entry::Interrupted) is taken as read.
     pub async fn replay(&self, journal: &State) -> Result<(), Box<Difference>> {
         let (recorded, mut state) = (journal.entries(), State::default());
         while let Some(next) = recorded.get(state.entries().len()) {
             let from = state.entries().len();
             let task = if let Entry::Began(opening) = next { Some(opening.task.clone()) } else { None };
+            // A task that was declined is not kept, so there is nothing to run again.
+            if task.is_none() && (matches!(next, Entry::Declined(_)) || state.opening().is_none()) {
+                state.apply(next.clone());
+                continue;
+            }
             let driver = Driver::new(self, String::new(), Host::Replay(recorded), state, Controls::default());
             state = driver.run(task).await.state;
 
@@ -53,8 +59,9 @@ impl Kernel {
 /// Goes down for as long as the two have the same shape.
 fn difference(entry: usize, path: String, recorded: &Value, replayed: &Value) -> Difference {
     let parts: Vec<(String, _, _)> = match (recorded, replayed) {
-        (Value::Object(a), Value::Object(b)) if a.keys().eq(b.keys()) => {
-            a.iter().map(|(key, value)| (key.clone(), value, &b[key])).collect()
+        // A field may be left out, but two that share none are of different kinds.
+        (Value::Object(a), Value::Object(b)) if a.keys().any(|key| b.contains_key(key)) => {
+            a.keys().chain(b.keys()).map(|key| (key.clone(), &recorded[key], &replayed[key])).collect()
         }
         (Value::Array(a), Value::Array(b)) if a.len() == b.len() => {
             a.iter().zip(b).enumerate().map(|(at, (a, b))| (at.to_string(), a, b)).collect()

@@ -11,6 +11,8 @@ pub struct Run {
     pub receipt: Receipt,
     /// Its journal, with every reply and every whole result.
     pub state: State,
+    /// Whether it is a durable run of its own.
+    pub(super) stored: bool,
 }
 
 impl Run {

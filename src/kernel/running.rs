@@ -19,7 +19,7 @@ use crate::domain::event::Event;
 pub struct Running {
     pub(super) kernel: Kernel,
     pub(super) id: String,
-    /// What has gone before, unless the store has that.
+    /// What has gone before. The store's journal counts instead, if it has one.
     pub(super) state: State,
     /// `None` resumes it.
     pub(super) task: Option<Task>,
@@ -54,7 +54,7 @@ impl IntoFuture for Running {
         let Self { kernel, id, state, task, controls } = self;
         Box::pin(async move {
             if kernel.0.runs.is_some() || task.is_none() {
-                return kernel.run_durably(&id, task, controls).await;
+                return kernel.run_durably(&id, state, task, controls).await;
             }
             Ok(Driver::new(&kernel, id, Host::Plain, state, controls).run(task).await)
         })

@@ -24,6 +24,8 @@ struct Place {
     acting: usize,
     within: usize,
     observed: Option<usize>,
+    /// Whether the run paused before it.
+    waits: bool,
 }
 
 /// What is counted afresh for each task of a conversation.
@@ -62,12 +64,14 @@ pub struct Called<'a> {
     pub call: &'a Call,
     /// What it gave.
     pub observation: Option<&'a Observation>,
+    waits: bool,
 }
 
 impl Called<'_> {
     /// What became of it. One that was cut off may have had its effect.
     pub fn standing(&self) -> Standing {
-        self.observation.map_or(Standing::Unknown, |observation| observation.standing)
+        let unobserved = if self.waits { Standing::Pending } else { Standing::Unknown };
+        self.observation.map_or(unobserved, |observation| observation.standing)
     }
 }
 
@@ -104,7 +108,14 @@ impl State {
     /// The latest entry that is not bookkeeping, which is what a strategy goes on from.
     pub fn last(&self) -> Option<&Entry> {
         let bookkeeping = |entry: &&Entry| {
-            matches!(entry, Entry::Compacted(_) | Entry::Offered(_) | Entry::Ended(_) | Entry::Resumed)
+            matches!(
+                entry,
+                Entry::Compacted(_)
+                    | Entry::Offered(_)
+                    | Entry::Interrupted
+                    | Entry::Ended(_)
+                    | Entry::Resumed
+            )
         };
         self.turn().iter().rfind(|entry| !bookkeeping(entry))
     }
@@ -114,15 +125,20 @@ impl State {
         if let Some(Entry::Ended(ending)) = self.entries.last() { Some(ending) } else { None }
     }
 
+    /// The ending, if there is no going on from it.
+    pub(super) fn last_word(&self) -> Option<&Ending> {
+        self.ending().filter(|ending| ending.is_final() || self.opening().is_none())
+    }
+
     /// The call with this number.
     pub fn call(&self, number: usize) -> Option<Called<'_>> {
-        let Place { acting, within, observed } = *self.calls.get(number.checked_sub(1)?)?;
+        let Place { acting, within, observed, waits } = *self.calls.get(number.checked_sub(1)?)?;
         let Entry::Acting(calls) = &self.entries[acting] else { return None };
         let observation = match observed.map(|at| &self.entries[at]) {
             Some(Entry::Observed(observation)) => Some(observation),
             _ => None,
         };
-        Some(Called { number, call: &calls[within], observation })
+        Some(Called { number, call: &calls[within], observation, waits })
     }
 
     /// Every call of the run, in order.
@@ -159,6 +175,10 @@ impl State {
                 let (earlier_calls, tools) = (self.calls.len(), tools.clone());
                 *turn = Turn { began: at, thought_at: at, earlier_calls, tools, ..Turn::default() };
             }
+            Entry::Declined(_) => {
+                *turn =
+                    Turn { began: at, thought_at: at, earlier_calls: self.calls.len(), ..Turn::default() };
+            }
             Entry::Thought(Thought { reply, calls, rejected, .. }) => {
                 (turn.steps, turn.thought_at) = (turn.steps + 1, at);
                 turn.usage += reply.usage;
@@ -172,6 +192,7 @@ impl State {
                     acting: at,
                     within,
                     observed: None,
+                    waits: false,
                 }));
             }
             Entry::Observed(observation) => self.observe(observation, at),
@@ -182,7 +203,11 @@ impl State {
             Entry::Offered(tools) => turn.tools.extend(tools.iter().cloned()),
             Entry::Told(feedback, _) => turn.owed.retain(|owed| owed != feedback),
             Entry::Checked(_) => turn.stale = 0,
-            Entry::Noted(_) | Entry::Compacted(_) | Entry::Ended(_) | Entry::Resumed => {}
+            Entry::Ended(Ending::AwaitingApproval(_)) | Entry::Resumed => {
+                let waits = entry != Entry::Resumed;
+                turn.outstanding.iter().for_each(|(number, _)| self.calls[number - 1].waits = waits);
+            }
+            Entry::Noted(_) | Entry::Compacted(_) | Entry::Interrupted | Entry::Ended(_) => {}
         }
         self.entries.push(entry);
     }

@@ -2,10 +2,16 @@
 
 use async_trait::async_trait;
 
-use super::entry::{Check, Entry};
+use super::entry::{Check, Entry, Feedback, Standing};
 use super::fabrication::{self, Called, Evidence};
-use super::{State, heal, prompts};
-use crate::domain::BoxError;
+use super::heal::{self, Call};
+use super::{Ending, State, prompts};
+use crate::domain::{BoxError, ToolSpec};
+
+/// Of a longer result the guard reads only what the model saw. Megabytes are slow, and hold any figure by chance.
+const READ_WHOLE: usize = 64_000;
+/// More evidence than this is read on a thread that may block.
+const READ_IN_PLACE: usize = 32_000;
 
 /// Judges an answer by the run's evidence.
 #[async_trait]
@@ -22,19 +28,55 @@ pub struct FabricationGuard;
 #[async_trait]
 impl Verifier for FabricationGuard {
     async fn objections(&self, answer: &str, run: &State) -> Result<Vec<String>, BoxError> {
+        let grounds = Grounds::of(run);
+        if grounds.bytes() <= READ_IN_PLACE {
+            return Ok(grounds.objections(answer));
+        }
+        // On this thread it would hold up the run's lease, its timeout and its neighbours.
+        let answer = answer.to_owned();
+        Ok(tokio::task::spawn_blocking(move || grounds.objections(&answer)).await?)
+    }
+}
+
+/// A run's [`Evidence`], in a form that can go to another thread.
+struct Grounds {
+    given: Vec<String>,
+    calls: Vec<(Call, String, Standing)>,
+    tools: Vec<ToolSpec>,
+}
+
+impl Grounds {
+    fn of(run: &State) -> Self {
         let given = run.entries().iter().flat_map(|entry| match entry {
-            Entry::Began(opening) => vec![opening.instructions.as_str(), &opening.task.text],
-            Entry::Ended(super::Ending::Answered(earlier)) => vec![earlier.as_str()],
+            Entry::Began(opening) => vec![opening.instructions.clone(), prompts::task(&opening.task)],
+            Entry::Told(Feedback::Strategy, text) | Entry::Ended(Ending::Answered(text)) => {
+                vec![text.clone()]
+            }
             _ => Vec::new(),
         });
-        let calls = run.calls().map(|made| Called {
-            tool: &made.call.name,
-            arguments: &made.call.arguments,
-            result: made.observation.map_or("", |observation| &observation.result),
-            standing: made.standing(),
+        let calls = run.calls().map(|made| {
+            let read = made
+                .observation
+                .map(|it| if it.result.len() <= READ_WHOLE { &it.result } else { it.shown() });
+            (made.call.clone(), read.unwrap_or_default().into(), made.standing())
         });
-        let evidence = Evidence { given: given.collect(), calls: calls.collect(), tools: run.tools() };
-        Ok(fabrication::unsupported(answer, &evidence).iter().map(ToString::to_string).collect())
+        Self { given: given.collect(), calls: calls.collect(), tools: run.tools().to_vec() }
+    }
+
+    fn bytes(&self) -> usize {
+        self.given.iter().chain(self.calls.iter().map(|(_, result, _)| result)).map(String::len).sum()
+    }
+
+    fn objections(&self, answer: &str) -> Vec<String> {
+        let calls = self.calls.iter().map(|(call, result, standing)| Called {
+            tool: &call.name,
+            arguments: &call.arguments,
+            result,
+            standing: *standing,
+        });
+        let given = self.given.iter().map(String::as_str).collect();
+        let evidence = Evidence { given, calls: calls.collect(), tools: &self.tools };
+        fabrication::unsupported(answer, &evidence).iter().map(ToString::to_string).collect()
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use super::entry::{Entry, Observation, Thought};
+use super::entry::{Entry, Observation, Standing, Thought};
 use super::heal::Call;
 use super::{State, Tier, prompts};
 use crate::model::{Message, Reply, Request, ToolCall, ToolChoice, ToolResult};
@@ -18,6 +18,8 @@ pub(super) struct View {
     cursor: (usize, usize),
     pruned: BTreeSet<usize>,
     dropped: usize,
+    /// The entry of the task that the dropped steps end in, which stays.
+    task: usize,
     steps: Vec<Step>,
     bytes: usize,
 }
@@ -33,8 +35,8 @@ impl View {
     pub(super) fn new(tier: Tier, temperature: Option<f64>, recall: bool) -> Self {
         let request =
             Request { temperature, messages: Vec::new(), ..Request::new("").max_tokens(tier.reply_tokens) };
-        let (by_text, cursor, pruned, dropped, steps, bytes) = Default::default();
-        Self { request, tier, recall, by_text, cursor, pruned, dropped, steps, bytes }
+        let (by_text, cursor, pruned, dropped, task, steps, bytes) = Default::default();
+        Self { request, tier, recall, by_text, cursor, pruned, dropped, task, steps, bytes }
     }
 
     pub(super) fn bytes(&self) -> usize {
@@ -82,7 +84,7 @@ impl View {
                     self.tier.window / 8,
                 ));
             }
-            if at >= self.dropped || at == run.turn.began {
+            if at >= self.dropped || at == self.task {
                 self.take_in(run, at, calls.start);
             }
             self.steps.extend((self.bytes > before).then(|| Step {
@@ -102,6 +104,8 @@ impl View {
                 self.dropped = compaction.dropped;
             }
         }
+        let mut so_far = run.entries().iter().take(self.dropped + 1);
+        self.task = so_far.rposition(|entry| matches!(entry, Entry::Began(_))).unwrap_or_default();
         let Some(opening) = run.opening() else { return };
         (self.by_text, self.request.system) = (opening.by_text, prompts::system(opening, run.tools()));
         if !self.by_text {
@@ -148,15 +152,18 @@ impl View {
             name: call.name.clone(),
             arguments: call.arguments.to_string(),
         };
-        let carry = thought.and_then(|thought| thought.reply.carry.clone());
+        let carry =
+            thought.filter(|it| it.rejected.is_empty()).and_then(|thought| thought.reply.carry.clone());
         self.reply(Reply { calls: calls.iter().map(native).collect(), carry, ..Reply::from_text(text) });
     }
 
     fn result(&mut self, run: &State, call: &Call, number: usize) {
-        let observation = run.call(number).and_then(|made| made.observation);
+        let made = run.call(number);
+        let observation = made.and_then(|made| made.observation);
         let content = match observation {
             Some(it) if self.is_pruned(number) => prompts::cut(it.result.len(), number, 0, self.recall),
             Some(it) => it.shown().into(),
+            None if made.is_some_and(|it| it.standing() == Standing::Pending) => prompts::PASSED_OVER.into(),
             None => prompts::INTERRUPTED.into(),
         };
         let is_error = observation.is_none_or(Observation::failed);

@@ -1,47 +1,31 @@
-//! Act and observe: running a reply's calls.
+//! Act: running a reply's calls.
 
-use std::panic::AssertUnwindSafe;
+use std::collections::VecDeque;
+use std::pin::pin;
 use std::sync::Arc;
 
-use futures_util::future::BoxFuture;
-use futures_util::{FutureExt as _, StreamExt as _, stream};
-use serde_json::Value;
+use futures_util::StreamExt as _;
+use futures_util::stream::FuturesUnordered;
 
+use super::call::Gave;
 use super::{Driver, off_the_record};
-use crate::action::{ActionId, Finding};
-use crate::domain::clock::human;
-use crate::domain::text::{cut, describe};
-use crate::govern::{self, panic_message};
+use crate::action::{ActionId, ActionRecord, Effect, Finding};
+use crate::domain::Digest;
 use crate::kernel::entry::{Entry, Observation, Standing};
 use crate::kernel::heal::Call;
 use crate::kernel::hook::{Phase, Side, Subject};
-use crate::kernel::{Ending, context, lookup, prompts};
-use crate::tool::{Context, Tool};
+use crate::kernel::{Ending, context, lookup};
+use crate::tool::Tool;
 
 /// How many calls that only read run at once.
 const AT_ONCE: usize = 8;
-const MAX_RESULT: usize = 16 << 20;
-
-/// How a call came back.
-struct Gave {
-    call: usize,
-    result: String,
-    standing: Standing,
-    /// The id of the request, if it waits for a person.
-    request: Option<String>,
-}
-
-impl Gave {
-    fn of(call: usize, result: Result<String, String>) -> Self {
-        let standing = if result.is_ok() { Standing::Done } else { Standing::Failed };
-        Self { call, result: result.unwrap_or_else(|error| error), standing, request: None }
-    }
-}
+/// Effects run one at a time, so only questions can have been recorded after the one that was cut off.
+const LATEST_ACTIONS: u32 = 32;
 
 impl Driver<'_> {
     /// Lets the hooks see every call before any runs.
     pub(super) async fn propose(&mut self, mut calls: Vec<Call>) -> Result<(), Ending> {
-        if !self.kernel.0.hooks.is_empty() {
+        if self.has_hooks() {
             self.save().await?;
         }
         let mut refused = Vec::new();
@@ -52,63 +36,92 @@ impl Driver<'_> {
             }
             let mut refusal = None;
             self.hooks(Side::Before, Phase::Act, Subject::Call { call, refusal: &mut refusal }).await?;
-            refused.extend(refusal.map(|why| Gave::of(number, Err(format!("Not done: {why}")))));
+            refused.extend(
+                refusal.map(|why| Observation::new(number, format!("Not done: {why}"), Standing::Failed)),
+            );
         }
         self.state.apply(Entry::Acting(calls));
-        for gave in refused {
-            self.observe(gave).await?;
-        }
+        // With no wait in between, or a run that was cut off here would make the refused calls when resumed.
+        refused.into_iter().for_each(|observation| self.keep(observation));
         Ok(())
     }
 
-    /// Calls that only read run side by side. Those with effects run one after another, in the model's order.
+    /// Calls that only read run side by side. Those with effects run one after another, in the model's order, so
+    /// one that the run pauses for holds up the rest.
     pub(super) async fn act(&mut self) -> Result<(), Ending> {
         if let Some(recorded) = self.recorded() {
             return self.act_as(recorded).await;
         }
         self.save().await?;
-        let (mut reads, mut effects) = (Vec::new(), Vec::new());
+        let (mut reads, mut effects, mut held) = (VecDeque::new(), VecDeque::new(), false);
         for (number, request) in self.state.turn.outstanding.clone() {
             let Some(call) = self.state.call(number).map(|made| made.call.clone()) else { continue };
+            let has_effect = self.kernel.is_governed(&call.name);
+            if let Some(gave) = self.landed(number, &call).await? {
+                self.observe(gave).await?;
+                continue;
+            }
             match (self.decided(number, request).await?, self.tool_for(&call)) {
-                (Decision::Waiting, _) => {}
+                (Decision::Waiting, _) => held |= has_effect,
                 (Decision::Closed(gave), _) => self.observe(gave).await?,
                 (Decision::Free, None) => {
                     let result = self.look_up(&call);
                     self.observe(Gave::of(number, result)).await?;
                 }
-                (Decision::Free, Some(tool)) if tool.as_governed().is_some() => {
-                    effects.push(self.call(tool, number, call))
+                (Decision::Free, Some(_)) if has_effect && held => {}
+                (Decision::Free, Some(tool)) if has_effect => {
+                    effects.push_back(self.call(tool, number, call))
                 }
-                (Decision::Free, Some(tool)) => reads.push(self.call(tool, number, call)),
+                (Decision::Free, Some(tool)) => reads.push_back(self.call(tool, number, call)),
             }
         }
 
-        let mut left = reads.len() + effects.len();
-        let mut results =
-            stream::select(stream::iter(reads).buffer_unordered(AT_ONCE), stream::iter(effects).buffered(1));
-        while let Some(gave) = results.next().await {
-            match gave.request.clone().filter(|_| self.pauses()) {
-                Some(request) => self.state.apply(Entry::Parked { call: gave.call, request }),
-                None => self.observe(gave).await?,
+        let first = reads.drain(..reads.len().min(AT_ONCE)).chain(effects.pop_front());
+        let (mut running, mut ended) = (FuturesUnordered::from_iter(first), VecDeque::new());
+        while let Some(gave) = if ended.is_empty() { running.next().await } else { ended.pop_front() } {
+            let had_effect =
+                self.state.call(gave.call).is_some_and(|it| self.kernel.is_governed(&it.call.name));
+            let next = match had_effect {
+                true if gave.request.is_some() && self.pauses() => None,
+                true => effects.pop_front(),
+                false => reads.pop_front(),
+            };
+            let more = next.is_some() || !running.is_empty() || !ended.is_empty();
+            // The other calls go on meanwhile: one of them may hold a lock that the store or a hook needs.
+            let mut taking_in = pin!(self.take_in(gave, more));
+            loop {
+                tokio::select! {
+                    biased;
+                    taken = &mut taking_in => break taken?,
+                    Some(gave) = running.next() => ended.push_back(gave),
+                }
             }
-            left -= 1;
-            if left > 0 {
-                self.save().await?;
-            }
+            running.extend(next);
         }
         let requests =
             Vec::from_iter(self.state.turn.outstanding.iter().filter_map(|(_, request)| request.clone()));
         if requests.is_empty() { Ok(()) } else { Err(Ending::AwaitingApproval(requests)) }
     }
 
+    async fn take_in(&mut self, gave: Gave, more: bool) -> Result<(), Ending> {
+        match gave.request.clone().filter(|_| self.pauses()) {
+            Some(request) => self.state.apply(Entry::Parked { call: gave.call, request }),
+            None => self.observe(gave).await?,
+        }
+        // The last result is saved with whatever comes next.
+        if more { self.save().await } else { Ok(()) }
+    }
+
     async fn act_as(&mut self, recorded: Option<&Entry>) -> Result<(), Ending> {
         match recorded {
-            Some(Entry::Observed(Observation { call, result, standing, .. })) => {
+            Some(Entry::Observed(Observation { call, result, standing, amended: false, .. })) => {
                 self.observe(Gave { call: *call, result: result.clone(), standing: *standing, request: None })
                     .await
             }
-            Some(entry @ (Entry::Parked { .. } | Entry::Offered(_))) => Ok(self.state.apply(entry.clone())),
+            Some(entry @ (Entry::Observed(_) | Entry::Parked { .. } | Entry::Offered(_))) => {
+                self.state.apply(entry.clone());
+                Ok(())
+            }
             _ => Err(off_the_record("a tool call")),
         }
     }
@@ -124,9 +137,11 @@ impl Driver<'_> {
 
     fn look_up(&mut self, call: &Call) -> Result<String, String> {
         match Some(call.name.as_str()).filter(|tool| self.is_offered(tool)) {
-            Some(lookup::RECALL) => {
-                lookup::recall(&self.state, &call.arguments, self.kernel.0.tier.observation)
-            }
+            Some(lookup::RECALL) => lookup::recall(
+                &self.state,
+                &call.arguments,
+                context::room(&self.state, self.kernel.0.tier, usize::MAX),
+            ),
             Some(lookup::FIND_TOOLS) => {
                 let reserve = self.state.opening().map_or(&[][..], |opening| &opening.reserve);
                 let findable = self
@@ -141,6 +156,28 @@ impl Driver<'_> {
             }
             _ => Err("Not done: there is no such tool.".into()),
         }
+    }
+
+    /// The result of an action that was done just as the run was cut off. A resumed run is in a new wake, whose
+    /// envelope would take the call for a repeat or, after long enough, make it again.
+    async fn landed(&self, number: usize, call: &Call) -> Result<Option<Gave>, Ending> {
+        let at_risk = number <= self.inherited && self.pauses() && self.kernel.is_governed(&call.name);
+        let Some(wake) = self.wake().filter(|_| at_risk) else { return Ok(None) };
+        let latest = wake.scope().actions(wake.entity(), LATEST_ACTIONS).await;
+        let mut arguments = call.arguments.clone();
+        _ = arguments.as_object_mut().and_then(|arguments| arguments.remove("override_reason"));
+        let latest = latest.map_err(|error| Ending::Failed(error.to_string()))?;
+        let same = |it: &&ActionRecord| {
+            it.wake + 1 == wake.number()
+                && it.kind == call.name
+                && Digest::of_json(&it.arguments) == Digest::of_json(&arguments)
+        };
+        Ok(latest.iter().filter(same).find_map(|record| match record.effect() {
+            Effect::Done(result) => {
+                Some(Gave::of(number, Ok(result.as_str().map_or_else(|| result.to_string(), Into::into))))
+            }
+            _ => None,
+        }))
     }
 
     /// Where a call stands that may have been put to a person.
@@ -158,73 +195,6 @@ impl Driver<'_> {
                 Err(format!("Not done: {}.", record.brief_within(2_000).outcome)),
             )),
         })
-    }
-
-    fn call(
-        &self,
-        tool: Arc<dyn Tool>,
-        call: usize,
-        Call { arguments, .. }: Call,
-    ) -> BoxFuture<'static, Gave> {
-        let context = self.wake().map_or_else(Context::ungoverned, |wake| wake.context());
-        let (clock, timeout, governed) =
-            (self.kernel.0.clock.clone(), self.kernel.0.tool_timeout, tool.as_governed().is_some());
-        Box::pin(async move {
-            let clock = context.envelope().map_or(&*clock, |envelope| envelope.clock());
-            // The envelope keeps an action's time, and must be left to record that it ran out.
-            let timed = !governed || context.envelope().is_none();
-            let broken = |why| Gave {
-                standing: if governed { Standing::Unknown } else { Standing::Failed },
-                ..Gave::of(call, Err(why))
-            };
-            let (out_of_time, running) =
-                (clock.sleep(timeout), AssertUnwindSafe(async { tool.call(arguments, &context).await }));
-            let ended = tokio::select! {
-                biased;
-                ended = running.catch_unwind() => ended,
-                () = out_of_time, if timed => return broken(format!("It took longer than {}.", human(timeout))),
-            };
-            match ended {
-                Ok(Ok(Value::String(text))) => Gave::of(call, Ok(text)),
-                Ok(Ok(result)) => {
-                    let request = context.envelope().and_then(|envelope| envelope.request_behind(&result));
-                    let standing = if request.is_some() { Standing::Pending } else { Standing::Done };
-                    Gave { call, result: result.to_string(), standing, request }
-                }
-                Ok(Err(error)) => match error.downcast_ref() {
-                    Some(govern::Error::Denied(_) | govern::Error::NotDone(_)) => {
-                        Gave::of(call, Err(describe(&*error)))
-                    }
-                    _ if error.is::<govern::NotDone>() => Gave::of(call, Err(describe(&*error))),
-                    _ => broken(describe(&*error)),
-                },
-                Err(panic) => broken(format!("It panicked: {}", panic_message(&*panic))),
-            }
-        })
-    }
-
-    async fn observe(&mut self, Gave { call: number, mut result, standing, .. }: Gave) -> Result<(), Ending> {
-        let Some(call) = self.state.call(number).map(|made| made.call) else { return Ok(()) };
-        if result.len() > MAX_RESULT {
-            result = cut(&result, MAX_RESULT).into_owned();
-        }
-        let mut observation = Observation { call: number, result, excerpt: None, standing };
-        self.hooks(Side::After, Phase::Act, Subject::Observation(call, &mut observation)).await?;
-
-        self.hooks(Side::Before, Phase::Observe, Subject::Observation(call, &mut observation)).await?;
-        // The results of one reply are shown together, and none of them can be compacted before that.
-        let tier = self.kernel.0.tier;
-        let room = tier.observation.min(tier.window / 2 / self.state.turn.round.max(1));
-        if observation.result.len() > room && observation.excerpt.is_none() {
-            let query = format!("{} {}", call.arguments, self.state.opening().map_or("", |it| &it.task.text));
-            let mark = |bytes, from| prompts::cut(bytes, number, from, self.kernel.0.recall);
-            observation.excerpt = Some(context::excerpt(&observation.result, room, &query, mark));
-        }
-        self.hooks(Side::After, Phase::Observe, Subject::Observation(call, &mut observation)).await?;
-
-        self.moved(|| observation.as_move(call));
-        self.state.apply(Entry::Observed(observation));
-        Ok(())
     }
 }
 

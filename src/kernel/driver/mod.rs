@@ -1,6 +1,8 @@
 //! Does what the arbiter says, and writes down what came of it. All of a run's I/O is here.
 
 mod act;
+mod call;
+mod observe;
 mod open;
 mod think;
 
@@ -15,8 +17,9 @@ use super::arbiter::Next;
 use super::entry::Entry;
 use super::hook::{Phase, Side, Subject};
 use super::view::View;
-use super::{Ending, Kernel, Receipt, Run, State, Task, verify};
+use super::{Ending, Kernel, Run, State, Task, verify};
 use crate::agent::{Journal, Wake};
+use crate::domain::Digest;
 use crate::domain::clock::Clock;
 use crate::domain::event::{Event, Kind};
 use crate::domain::text::describe;
@@ -48,6 +51,8 @@ pub(super) struct Driver<'a> {
     controls: Controls,
     state: State,
     view: View,
+    /// How many calls the run had before this driver took it over.
+    inherited: usize,
 }
 
 impl<'a> Driver<'a> {
@@ -59,24 +64,56 @@ impl<'a> Driver<'a> {
         controls: Controls,
     ) -> Self {
         let view = View::new(kernel.0.tier, kernel.0.temperature, kernel.0.recall);
-        Self { kernel, id, host, controls, state, view }
+        Self { kernel, id, host, controls, inherited: state.calls_made(), state, view }
     }
 
     /// Sets a task, or with none goes on with the one in hand, until the run ends.
     pub(super) async fn run(mut self, task: Option<Task>) -> Run {
-        let ending = match self.state.ending().filter(|ending| task.is_none() && ending.is_final()) {
+        let ending = match self.state.last_word().filter(|_| task.is_none()) {
             Some(ending) => ending.clone(),
-            None => {
-                let ending = self.within_limits(task).await;
-                self.finish(ending).await
-            }
+            None => self.take_turn(task).await,
         };
-        let key = self.kernel.0.signing_key.as_ref().or(self.wake().and_then(Wake::signing_key));
-        let receipt = Receipt::of(&self.id, &self.state, ending, |tool| self.kernel.is_governed(tool));
-        Run { receipt: receipt.signed(key), state: self.state }
+        let key = self.wake().and_then(Wake::signing_key);
+        let receipt = self.kernel.receipt(&self.id, &self.state, ending, key);
+        Run { receipt, stored: self.pauses(), state: self.state }
     }
 
-    async fn within_limits(&mut self, task: Option<Task>) -> Ending {
+    async fn take_turn(&mut self, task: Option<Task>) -> Ending {
+        match (&task, self.state.ending()) {
+            (None, Some(_)) => self.state.apply(Entry::Resumed),
+            // The last task was killed, and this one takes its place.
+            (Some(_), None) if self.state.opening().is_some() => {
+                self.state.apply(Entry::Interrupted);
+                self.state.apply(Entry::Ended(Ending::Cancelled));
+            }
+            _ => {}
+        }
+        let (before, text) = (self.state.entries().len(), task.as_ref().map(|task| task.text.clone()));
+        let ending = match self.within_limits(task).await {
+            Ok(decided) => self.last_hooks(decided).await,
+            Err(taken_over) if self.recorded().is_some() => {
+                if self.recorded().flatten() == Some(&Entry::Interrupted) {
+                    self.state.apply(Entry::Interrupted);
+                }
+                taken_over
+            }
+            Err(imposed) => {
+                if let Some(text) = text.filter(|_| self.state.entries().len() == before) {
+                    self.state.apply(Entry::Declined(Digest::of_text(&text)));
+                }
+                self.state.apply(Entry::Interrupted);
+                self.last_hooks(unless_answered(imposed)).await
+            }
+        };
+        self.state.apply(Entry::Ended(ending.clone()));
+        // All that it rests on is in the journal already, so a resumed run would end the same way.
+        _ = self.save().await;
+        self.emit(|| Kind::RunEnded(ending.to_string()));
+        ending
+    }
+
+    /// The arbiter's ending or, as an error, one that came from outside.
+    async fn within_limits(&mut self, task: Option<Task>) -> Result<Ending, Ending> {
         // A little short of its wake's timeout, so that the run can still say why it ended.
         let of_wake =
             self.wake().filter(|_| !self.pauses()).map(|wake| wake.claim().bounds.timeout.mul_f64(0.95));
@@ -84,20 +121,17 @@ impl<'a> Driver<'a> {
         let cancel = self.controls.cancel.clone();
         tokio::select! {
             biased;
-            () = cancel.cancelled() => Ending::Cancelled,
-            () = out_of_time => Ending::OutOfTime,
-            ended = AssertUnwindSafe(self.drive(task)).catch_unwind() => match ended {
-                Ok(Err(ending)) => ending,
-                Err(panic) => Ending::Failed(format!("something panicked: {}", panic_message(&*panic))),
-            },
+            () = cancel.cancelled() => Err(Ending::Cancelled),
+            () = out_of_time => Err(Ending::OutOfTime),
+            ended = AssertUnwindSafe(self.drive(task)).catch_unwind() => {
+                ended.unwrap_or_else(|panic| Err(panicked("something", &*panic)))
+            }
         }
     }
 
-    async fn drive(&mut self, task: Option<Task>) -> Result<std::convert::Infallible, Ending> {
-        match task {
-            Some(task) => self.open(task).await?,
-            None if self.state.ending().is_some() => self.state.apply(Entry::Resumed),
-            None => {}
+    async fn drive(&mut self, task: Option<Task>) -> Result<Ending, Ending> {
+        if let Some(task) = task {
+            self.open(task).await?;
         }
         loop {
             // A model and tools that answer at once would otherwise keep the thread from its other tasks.
@@ -109,7 +143,7 @@ impl<'a> Driver<'a> {
                 Next::Call => self.act().await?,
                 Next::Check(answer) => self.check(answer).await?,
                 Next::Record(entry) => self.state.apply(entry),
-                Next::End(ending) => return Err(ending),
+                Next::End(ending) => return Ok(ending),
             }
         }
     }
@@ -128,20 +162,15 @@ impl<'a> Driver<'a> {
         Ok(())
     }
 
-    async fn finish(&mut self, mut ending: Ending) -> Ending {
+    /// A hook may reword an answer, but can't make one of a run that has none.
+    async fn last_hooks(&self, mut ending: Ending) -> Ending {
+        let answered = matches!(ending, Ending::Answered(_));
         for side in [Side::Before, Side::After] {
-            let hooks = AssertUnwindSafe(self.hooks(side, Phase::Finish, Subject::Ending(&mut ending)));
-            match hooks.catch_unwind().await {
-                Ok(Ok(())) => {}
-                Ok(Err(instead)) => ending = instead,
-                Err(panic) => ending = Ending::Failed(format!("a hook panicked: {}", panic_message(&*panic))),
+            if let Err(instead) = self.hooks(side, Phase::Finish, Subject::Ending(&mut ending)).await {
+                ending = instead;
             }
         }
-        self.state.apply(Entry::Ended(ending.clone()));
-        // All that it rests on is in the journal already, so a resumed run would end the same way.
-        _ = self.save().await;
-        self.emit(|| Kind::RunEnded(ending.to_string()));
-        ending
+        if answered { ending } else { unless_answered(ending) }
     }
 
     async fn hooks(&self, side: Side, phase: Phase, mut subject: Subject<'_>) -> Result<(), Ending> {
@@ -149,7 +178,8 @@ impl<'a> Driver<'a> {
             self.emit(|| Kind::Entered(phase));
         }
         for hook in &self.kernel.0.hooks {
-            hook.on(side, phase, subject.lend(), &self.state).await?;
+            let called = AssertUnwindSafe(async { hook.on(side, phase, subject.lend(), &self.state).await });
+            called.catch_unwind().await.map_err(|panic| panicked("a hook", &*panic))??;
         }
         Ok(())
     }
@@ -173,12 +203,15 @@ impl<'a> Driver<'a> {
 
     /// A replay takes over the endings that came from outside, since it can't bring them about.
     fn follow_the_record(&self) -> Result<(), Ending> {
-        match self.recorded().flatten() {
-            Some(Entry::Ended(ending)) if !ending.is_final() || *ending == Ending::Cancelled => {
-                Err(ending.clone())
-            }
+        let Host::Replay(entries) = self.host else { return Ok(()) };
+        match entries.get(self.state.entries().len()..) {
+            Some([Entry::Interrupted, Entry::Ended(ending), ..]) => Err(ending.clone()),
             _ => Ok(()),
         }
+    }
+
+    fn has_hooks(&self) -> bool {
+        !self.kernel.0.hooks.is_empty()
     }
 
     fn wake(&self) -> Option<&Wake> {
@@ -203,6 +236,17 @@ impl<'a> Driver<'a> {
         let (entity, wake) = self.wake().map(|wake| (wake.entity().clone(), wake.number())).unzip();
         Event { at: self.clock().now(), agent: self.kernel.0.name.clone(), entity, wake, kind }
     }
+}
+
+fn unless_answered(ending: Ending) -> Ending {
+    match ending {
+        Ending::Answered(_) => Ending::Failed("a hook gave an answer that no check had passed".into()),
+        other => other,
+    }
+}
+
+fn panicked(who: &str, panic: &(dyn std::any::Any + Send)) -> Ending {
+    Ending::Failed(format!("{who} panicked: {}", panic_message(panic)))
 }
 
 /// What a replay ends with when it needs a reply or a result that the journal does not have there.

@@ -10,22 +10,39 @@ use crate::model::{self, Request};
 
 impl Driver<'_> {
     pub(super) async fn open(&mut self, mut task: Task) -> Result<(), Ending> {
-        self.hooks(Side::Before, Phase::Bootstrap, Subject::Task(&mut task)).await?;
+        let given = self.has_hooks().then(|| task.clone());
+        self.task_hooks(Side::Before, Phase::Bootstrap, &mut task).await?;
         let by_text = self.calls_go_by_text().await?;
-        self.hooks(Side::After, Phase::Bootstrap, Subject::Task(&mut task)).await?;
+        self.task_hooks(Side::After, Phase::Bootstrap, &mut task).await?;
 
-        self.hooks(Side::Before, Phase::Guardrail, Subject::Task(&mut task)).await?;
+        self.task_hooks(Side::Before, Phase::Guardrail, &mut task).await?;
         self.admit(&task).map_err(Ending::Failed)?;
-        self.hooks(Side::After, Phase::Guardrail, Subject::Task(&mut task)).await?;
+        self.task_hooks(Side::After, Phase::Guardrail, &mut task).await?;
 
         let (tools, reserve) = self.route(&task).await?;
+        let within_reach = |name: &String| tools.iter().any(|it| it.name == *name) || reserve.contains(name);
+        if let Some(wanted) = task.deliverables.iter().find(|wanted| !within_reach(&wanted.tool)) {
+            let tool = quote(&wanted.tool, 100);
+            return Err(Ending::Failed(format!("the task requires the tool {tool}, which is not on offer")));
+        }
         let instructions = self.kernel.0.instructions.clone();
-        self.state.apply(Entry::Began(Opening { task, instructions, tools, reserve, by_text }));
+        let amended = self.was_amended() || given.is_some_and(|given| given != task);
+        self.state.apply(Entry::Began(Opening { task, instructions, tools, reserve, by_text, amended }));
         Ok(())
+    }
+
+    /// Whether this replays a task that the hooks have changed already.
+    fn was_amended(&self) -> bool {
+        matches!(self.recorded(), Some(Some(Entry::Began(opening))) if opening.amended)
+    }
+
+    async fn task_hooks(&self, side: Side, phase: Phase, task: &mut Task) -> Result<(), Ending> {
+        if self.was_amended() { Ok(()) } else { self.hooks(side, phase, Subject::Task(task)).await }
     }
 
     async fn calls_go_by_text(&self) -> Result<bool, Ending> {
         match (self.kernel.0.protocol, self.recorded().flatten()) {
+            (Protocol::Probe, _) if self.kernel.0.specs.is_empty() => Ok(false),
             (Protocol::Probe, Some(Entry::Began(opening))) => Ok(opening.by_text),
             (Protocol::Probe, _) => self.kernel.0.probed.get_or_try_init(|| self.probe()).await.copied(),
             (protocol, _) => Ok(protocol == Protocol::Text),
@@ -50,17 +67,12 @@ impl Driver<'_> {
     /// Refuses a task that can't be done, before anything is spent on it.
     fn admit(&self, task: &Task) -> Result<(), String> {
         let (size, window) = (task.text.len() + self.kernel.0.instructions.len(), self.kernel.0.tier.window);
-        let unknown = task.deliverables.iter().find(|wanted| !self.kernel.0.tools.contains_key(&wanted.tool));
-        match unknown {
+        match size > window {
             _ if task.text.trim().is_empty() => Err("the task is empty".into()),
-            _ if size > window => {
+            true => {
                 Err(format!("the task and instructions have {size} bytes, and the tier's window is {window}"))
             }
-            Some(wanted) => Err(format!(
-                "the task requires the tool {}, which the kernel does not have",
-                quote(&wanted.tool, 100)
-            )),
-            None => Ok(()),
+            false => Ok(()),
         }
     }
 

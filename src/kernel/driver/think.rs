@@ -22,20 +22,26 @@ impl Driver<'_> {
         self.view.prepare(&self.state, with_tools);
 
         // The request is lent to the model, and copied only if a hook may change it.
-        let mut changed = (!self.kernel.0.hooks.is_empty()).then(|| self.view.request().clone());
+        let mut changed = self.has_hooks().then(|| self.view.request().clone());
         match &mut changed {
             Some(request) => self.hooks(Side::Before, Phase::Think, Subject::Request(request)).await?,
             None => self.emit(|| Kind::Entered(Phase::Think)),
         }
         self.follow_the_record()?;
         let reply = match self.recorded() {
+            Some(Some(entry @ Entry::Thought(Thought { amended: true, .. }))) => {
+                self.state.apply(entry.clone());
+                return Ok(());
+            }
             Some(Some(Entry::Thought(thought))) => thought.reply.clone(),
             Some(_) => return Err(off_the_record("a model call")),
             None => self.ask(changed.as_ref().unwrap_or(self.view.request())).await.map_err(ending)?,
         };
 
+        let given = self.has_hooks().then(|| reply.clone());
         let mut thought = self.read(reply, with_tools);
         self.hooks(Side::After, Phase::Think, Subject::Thought(&mut thought)).await?;
+        thought.amended = given.is_some_and(|given| given != thought.reply);
         self.emit(|| Kind::Replied(thought.reply.usage));
         if !thought.calls.is_empty() && !thought.text.is_empty() {
             self.moved(|| Move::Said { text: thought.text.clone() });
@@ -80,7 +86,7 @@ impl Driver<'_> {
         if text.trim().is_empty() && calls.is_empty() && rejected.is_empty() {
             rejected.push(problem(prompts::EMPTY));
         }
-        Thought { reply, text, calls, rejected, with_tools }
+        Thought { reply, text, calls, rejected, with_tools, amended: false }
     }
 
     pub(super) fn moved(&self, step: impl FnOnce() -> Move) {

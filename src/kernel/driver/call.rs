@@ -1,0 +1,82 @@
+//! One call of a tool, in which an error, a panic or a hang becomes a result.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+
+use futures_util::FutureExt as _;
+use futures_util::future::BoxFuture;
+use serde_json::Value;
+
+use super::Driver;
+use crate::action::Denial;
+use crate::domain::clock::human;
+use crate::domain::text::describe;
+use crate::govern::{self, panic_message};
+use crate::kernel::Standing;
+use crate::kernel::heal::Call;
+use crate::tool::{Context, Tool};
+
+/// How a call came back.
+pub(super) struct Gave {
+    pub(super) call: usize,
+    pub(super) result: String,
+    pub(super) standing: Standing,
+    /// The id of the request, if it waits for a person.
+    pub(super) request: Option<String>,
+}
+
+impl Gave {
+    pub(super) fn of(call: usize, result: Result<String, String>) -> Self {
+        let standing = if result.is_ok() { Standing::Done } else { Standing::Failed };
+        Self { call, result: result.unwrap_or_else(|error| error), standing, request: None }
+    }
+}
+
+impl Driver<'_> {
+    pub(super) fn call(
+        &self,
+        tool: Arc<dyn Tool>,
+        call: usize,
+        Call { arguments, .. }: Call,
+    ) -> BoxFuture<'static, Gave> {
+        let context = self.wake().map_or_else(Context::ungoverned, |wake| wake.context());
+        let (clock, timeout, governed) =
+            (self.kernel.0.clock.clone(), self.kernel.0.tool_timeout, tool.as_governed().is_some());
+        Box::pin(async move {
+            let clock = context.envelope().map_or(&*clock, |envelope| envelope.clock());
+            // The envelope keeps an action's time, and must be left to record that it ran out.
+            let timed = !governed || context.envelope().is_none();
+            let broken = |why| Gave {
+                standing: if governed { Standing::Unknown } else { Standing::Failed },
+                ..Gave::of(call, Err(why))
+            };
+            let (out_of_time, running) =
+                (clock.sleep(timeout), AssertUnwindSafe(async { tool.call(arguments, &context).await }));
+            let ended = tokio::select! {
+                biased;
+                ended = running.catch_unwind() => ended,
+                () = out_of_time, if timed => return broken(format!("It took longer than {}.", human(timeout))),
+            };
+            match ended {
+                Ok(Ok(Value::String(text))) => Gave::of(call, Ok(text)),
+                Ok(Ok(result)) => {
+                    let request = context.envelope().and_then(|envelope| envelope.request_behind(&result));
+                    let standing = if request.is_some() { Standing::Pending } else { Standing::Done };
+                    Gave { call, result: result.to_string(), standing, request }
+                }
+                Ok(Err(error)) => match error.downcast_ref() {
+                    // As after a crash: this very call began, and nobody knows how it ended.
+                    Some(govern::Error::Denied(Denial::Unresolved { .. } | Denial::InFlight { .. })) => {
+                        broken(describe(&*error))
+                    }
+                    Some(govern::Error::Denied(_) | govern::Error::NotDone(_)) => {
+                        Gave::of(call, Err(describe(&*error)))
+                    }
+                    _ if error.is::<govern::NotDone>() => Gave::of(call, Err(describe(&*error))),
+                    _ => broken(describe(&*error)),
+                },
+                Err(panic) => broken(format!("It panicked: {}", panic_message(&*panic))),
+            }
+        })
+    }
+}
