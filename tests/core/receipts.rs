@@ -10,8 +10,8 @@ use wakeloop::action::Cap;
 use wakeloop::heartbeat::Heartbeat;
 use wakeloop::receipt::{PublicKey, SigningKey, Trust};
 use wakeloop::store::{Database, Scope};
-use wakeloop::testing::ManualClock;
-use wakeloop::{Action, Error, Export, Goal, Policy, Price, Signal, Transcript, Usage, Wake};
+use wakeloop::testing::{ManualClock, ScriptedModel};
+use wakeloop::{Action, Error, Export, Goal, Kernel, Policy, Price, Signal, Transcript, Usage, Wake};
 
 const SAVED: &str = include_str!("fixtures/export.json");
 
@@ -282,7 +282,9 @@ fn keys_are_read_as_editors_save_them_and_a_secret_is_never_shown() {
 /// A new table fails this until `File::new` fills it, the export shows it and `forget` empties it.
 #[tokio::test]
 async fn export_and_forget_cover_every_table() {
-    let file = File::new().await;
+    let (file, model) = (File::new().await, ScriptedModel::default());
+    let kernel = Kernel::builder(model.say("Posted.").clone()).unverified().build().unwrap();
+    Heartbeat::new(kernel).beat(&file.scope, "e").await.unwrap();
     let export = json!(file.scope.export("e").await.unwrap());
     let tables = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite_%'";
     let tables: Vec<String> = sqlx::query_scalar(tables).fetch_all(&file.sql).await.unwrap();

@@ -19,9 +19,9 @@ use servers::Postgres;
 use sqlx::{AssertSqlSafe, Connection as _, PgConnection};
 use wakeloop::action::Cap;
 use wakeloop::store::Database;
-use wakeloop::testing::ManualClock;
 use wakeloop::testing::suite::{Process, World};
-use wakeloop::{Action, Goal, Limits, Outcome, Signal};
+use wakeloop::testing::{ManualClock, ScriptedModel};
+use wakeloop::{Action, Goal, Kernel, Limits, Outcome, Signal};
 
 /// For the tests that leave their server alone.
 static POSTGRES: LazyLock<Postgres> = LazyLock::new(|| Postgres::start("-c max_connections=500"));
@@ -72,6 +72,8 @@ async fn full_wake(process: &Process, entity: &str, news: &str) {
         let turn = process.turn().await;
         turn.act(Action::new("post", news).cap(Cap::per("1m", 10).per_subject()), "sent").await.unwrap();
         turn.note("Watch", news);
+        let kernel = Kernel::builder(ScriptedModel::default().say("Fine.").clone()).build().unwrap();
+        assert_eq!(kernel.run_in(&turn, news).await.unwrap().answer(), Ok("Fine."));
         assert_eq!(process.succeed(turn).await.outcome, Outcome::Succeeded);
     };
     soon(wake).await;

@@ -49,7 +49,8 @@ const BALLAST: &str = "
     b AS (INSERT INTO wakeloop_signals (entity, number, identity, doc) SELECT serial, -n, n, '' FROM old),
     c AS (INSERT INTO wakeloop_actions (entity, number, holds, doc) SELECT serial, -n, n, '' FROM old),
     d AS (INSERT INTO wakeloop_wakes (entity, number, doc) SELECT serial, -n, '' FROM old),
-    e AS (INSERT INTO wakeloop_tallies (entity, key, expires_at, doc) SELECT -n, n, 0, '' FROM old)
+    e AS (INSERT INTO wakeloop_tallies (entity, key, expires_at, doc) SELECT -n, n, 0, '' FROM old),
+    f AS (INSERT INTO wakeloop_journal (entity, number, doc) SELECT serial, -n, '' FROM old)
     INSERT INTO wakeloop_entities (agent, id, due_at, doc) SELECT 'agent', 'z' || n, 4e15, '' FROM old";
 
 /// For each table, the rows and the blocks that were read since the last call. It takes Postgres 15.
@@ -94,6 +95,7 @@ async fn a_wake_reads_no_history_whatever_the_statistics_say() {
         assert_eq!(process.unknown_actions(None, 10).await.unwrap().len(), 1);
         process.parked_signals("e").await.unwrap();
         process.actions("e", 1).await.unwrap();
+        assert!(!process.journal("e", 2).await.unwrap().is_empty());
         process.start("passing").await.unwrap();
         process.forget("passing").await.unwrap();
 

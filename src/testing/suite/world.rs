@@ -20,7 +20,7 @@ use crate::{Agent, Builder, Error, Handle, Policy, WakeRecord, proactive};
 pub struct World {
     /// The store's clock.
     pub clock: ManualClock,
-    store: Arc<dyn Store>,
+    pub(super) store: Arc<dyn Store>,
 }
 
 impl World {

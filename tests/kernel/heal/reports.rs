@@ -2,7 +2,7 @@ use serde_json::json;
 use wakeloop::kernel::heal::{Call, Healed, heal};
 use wakeloop::model::Reply;
 
-use crate::{native, tools};
+use super::{native, tools};
 
 #[test]
 fn a_valid_native_call_keeps_its_id_and_has_no_repairs() {

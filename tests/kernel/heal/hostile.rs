@@ -5,7 +5,7 @@ use wakeloop::domain::ToolSpec;
 use wakeloop::kernel::heal::{heal, object};
 use wakeloop::model::Reply;
 
-use crate::{cases, native, tools};
+use super::{cases, native, tools};
 
 #[test]
 fn time_grows_with_the_length_of_the_reply_and_no_faster() {

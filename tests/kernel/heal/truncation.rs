@@ -5,7 +5,7 @@ use wakeloop::domain::ToolSpec;
 use wakeloop::kernel::heal::{heal, object};
 use wakeloop::model::{Finish, Reply};
 
-use crate::native;
+use super::native;
 
 fn random_arguments(rng: &mut fastrand::Rng) -> Value {
     let bits =

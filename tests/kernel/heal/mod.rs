@@ -1,5 +1,4 @@
 //! Healing of tool calls and structured answers.
-#![allow(clippy::unwrap_used)]
 
 mod answers;
 mod cases;

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use wakeloop::kernel::heal::heal;
 use wakeloop::model::{Finish, Reply};
 
-use crate::{native, tools};
+use super::{native, tools};
 
 #[derive(Deserialize)]
 pub(crate) struct Case {

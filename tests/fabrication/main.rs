@@ -1,4 +1,0 @@
-//! The fabrication guard: `cargo test --test fabrication -- --nocapture` prints its rates.
-
-mod behaviour;
-mod rates;

@@ -1,0 +1,16 @@
+//! The reasoning kernel, on a scripted model and the manual clock.
+#![allow(clippy::unwrap_used, clippy::expect_used)]
+
+mod acting;
+mod answers;
+mod context;
+mod durable;
+mod endings;
+mod fabrication;
+mod heal;
+mod hooks;
+#[cfg(unix)]
+mod kill;
+mod offering;
+mod rig;
+mod wakes;
