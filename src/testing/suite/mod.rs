@@ -9,6 +9,7 @@ mod approvals;
 mod budgets;
 mod caps;
 mod goals;
+mod journal;
 mod ledger;
 mod open;
 mod outbox;
@@ -190,6 +191,11 @@ macro_rules! store_suite {
             pausing_everything_outlasts_a_restart_and_ends_within_min
             a_pause_holds_approved_actions_until_it_ends
             a_call_during_a_pause_gets_its_wake_afterwards
+        }
+        journal {
+            journals_are_kept_for_five_wakes_and_go_with_retention_or_their_entity
+            each_run_of_a_wake_goes_on_from_its_own_journal_behind_the_fence
+            a_paused_run_is_listed_and_goes_on_from_its_journal
         }
         records {
             listings_page_from_the_newest
