@@ -12,7 +12,7 @@ use crate::domain::journal::JournalRecord;
 use crate::domain::receipt::SigningKey;
 use crate::domain::step::AppendIfHeld;
 use crate::domain::wake::Trigger;
-use crate::domain::{Error, Id, Usage};
+use crate::domain::{Digest, Error, Id, Usage};
 
 /// Writes a list that only grows, behind its wake's fence.
 pub(crate) struct Journal {
@@ -76,8 +76,10 @@ impl Journal {
 
 impl Wake {
     /// A name that the same run gets again in the wake's next attempt.
-    pub(crate) fn name_for_run(&self, runner: &Id) -> String {
-        let name = format!("{}/{runner}/{}", self.number(), self.goal().map_or("", |goal| &goal.key));
+    pub(crate) fn name_for_run(&self, runner: &Id, task: &str) -> String {
+        let task = Digest::of_text(&task.replace(self.input(), "").replace(self.report(), "")).short() as u32;
+        let name =
+            format!("{}/{runner}/{task:08x}/{}", self.number(), self.goal().map_or("", |goal| &goal.key));
         let runs = &mut self.log().runs;
         runs.push(name.clone());
         format!("{name}/{}", runs.iter().filter(|earlier| **earlier == name).count())

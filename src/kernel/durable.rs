@@ -115,15 +115,17 @@ impl Kernel {
     }
 
     /// Runs a task inside a wake, under its envelope and budgets. If the wake is a new attempt, the run goes on
-    /// from its journal. A wake's runs are told apart by their goal and their order.
+    /// from its journal. A wake's runs are told apart by their goal, their order, and their task's text apart from
+    /// the report, which changes with each attempt.
     ///
     /// A task that holds the report, and would take over half the tier's window, is cut in all but its signals.
     pub async fn run_in(&self, wake: &Wake, task: impl Into<Task>) -> Result<Run, Error> {
-        let name = wake.name_for_run(&self.0.name);
+        let task = task.into();
+        let name = wake.name_for_run(&self.0.name, &task.text);
         let (journal, entries) = Journal::open(wake, name.clone()).await?;
         let state = State::from(entries);
         recount(&state, wake, self.0.model.name());
-        let task = state.opening().is_none().then(|| briefing::fitted(task.into(), wake, &self.0));
+        let task = state.opening().is_none().then(|| briefing::fitted(task, wake, &self.0));
         let id = format!("{}/{}/{name}", wake.scope().agent(), wake.entity());
         let host = Host::Wake { wake: wake.clone(), journal, pauses: false };
         Ok(Driver::new(self, id, host, state, Controls::default()).run(task).await)

@@ -67,8 +67,8 @@ pub(super) async fn each_run_of_a_wake_goes_on_from_its_own_journal_behind_the_f
     let turn = second.turn().await;
     first.set_link(Link::Up);
     assert!(matches!(kernel.run_in(&stale, "Late.").await.unwrap().ending(), Ending::Failed(_)));
-    for answer in ["One.", "Two.", "Three."] {
-        assert_eq!(kernel.run_in(&turn, "Next.").await.unwrap().answer(), Ok(answer));
+    for (task, answer) in [("Another.", "Three."), ("First.", "One."), ("Second.", "Two.")] {
+        assert_eq!(kernel.run_in(&turn, task).await.unwrap().answer(), Ok(answer));
     }
     second.succeed(turn).await;
     assert_eq!(Kernel::runs_of_wake(&second, "e", 1).await.unwrap().len(), 3);

@@ -8,7 +8,8 @@ use rig_core::test_utils::{MockCompletionModel, MockTurn};
 use serde_json::json;
 
 async fn one_run(steps: usize) -> Duration {
-    let calls = (0..steps).map(|step| MockTurn::tool_call(format!("c{step}"), "add", json!({"x": step, "y": 1})));
+    let calls =
+        (0..steps).map(|step| MockTurn::tool_call(format!("c{step}"), "add", json!({"x": step, "y": 1})));
     let model = MockCompletionModel::from_turns(calls.chain([MockTurn::text("All are added.")]));
     let agent = AgentBuilder::new(model.clone()).tool(MockAddTool).build();
     let began = Instant::now();
