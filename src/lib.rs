@@ -24,12 +24,13 @@ pub use domain::action::{self, Action};
 pub use domain::budget::{self, Budget, Price};
 pub use domain::entity::Status;
 pub use domain::event::{self, Event};
+pub use domain::follow_up::{self, FollowUp};
 pub use domain::goal::{self, Goal};
 pub use domain::observer::Observer;
 pub use domain::receipt;
 pub use domain::signal::{self, Signal};
 pub use domain::wake::{self, Outcome, Trigger, WakeRecord};
-pub use domain::{BoxError, Error, Export, Invalid, Limits, Policy, Profile, Usage};
+pub use domain::{BoxError, Calendar, Error, Export, Invalid, Limits, Policy, Profile, Usage};
 pub use govern::NotDone;
 #[cfg(feature = "kernel")]
 pub use kernel::Kernel;

@@ -7,11 +7,12 @@ use std::cmp::Reverse;
 use std::fmt::{self, Write as _};
 
 use crate::domain::action::{ActionRecord, Effect};
+use crate::domain::agenda::Sighting;
 use crate::domain::clock::{Moment, Timestamp, human};
 use crate::domain::goal::{Author, Goal, MAX_OBJECTIVE, Priority, Status};
 use crate::domain::step::{MAX_SUMMARY, NEWS_ROOM};
 use crate::domain::text::{quote, quote_json};
-use crate::domain::wake::{Claim, Outcome, WakeRecord};
+use crate::domain::wake::{Claim, Outcome, ROOM_FOR_NEWS, WakeRecord};
 
 const ROOM_FOR_OBJECTIVES: usize = 24_000;
 const ROOM_FOR_SCRATCHPADS: usize = 32_000;
@@ -38,7 +39,9 @@ impl Report {
     fn write(&mut self, claim: &Claim) -> fmt::Result {
         self.heading(claim)?;
         self.signals(claim)?;
+        self.sightings(claim)?;
         self.goals(&claim.goals)?;
+        self.follow_ups(claim)?;
         if !claim.summary.is_empty() {
             writeln!(self.text, "\n## Summary of older wakes\n{}", quote(&claim.summary, 2 * MAX_SUMMARY))?;
         }
@@ -104,6 +107,10 @@ impl Report {
             Some(then) => writeln!(text, ", after sleeping for {}.", human(claim.at.past(then)))?,
             None => writeln!(text, ", for the first time.")?,
         }
+        if let Some(zone) = claim.zone.iana_name().filter(|zone| *zone != "UTC") {
+            writeln!(text, "In {zone} it is {}.", claim.zone.to_datetime(claim.at).strftime("%A %H:%M"))?;
+        }
+        claim.appointments.iter().try_for_each(|name| writeln!(text, "It is time for the appointment {}.", quote(name, 200)))?;
         if claim.failures > 0 {
             writeln!(text, "Wakes that have failed in a row before this one: {}.", claim.failures)?;
         }
@@ -125,6 +132,39 @@ impl Report {
         }
         if claim.more_signals > 0 {
             writeln!(self.text, "[{} more signals wait for a later wake]", claim.more_signals)?;
+        }
+        Ok(())
+    }
+
+    fn sightings(&mut self, claim: &Claim) -> fmt::Result {
+        if !claim.sightings.is_empty() {
+            writeln!(self.text, "\n## Sources")?;
+        }
+        // What a source fitted into its room must not be cut for the escapes that quoting adds.
+        let room = 2 * ROOM_FOR_NEWS / claim.sightings.len().max(2);
+        claim.sightings.iter().try_for_each(|Sighting { source, news, more, .. }| {
+            let (source, more) = (quote(source, 100), if *more { " [more waits for a later wake]" } else { "" });
+            match news {
+                Ok(Some(news)) => writeln!(self.text, "- {source} changed: {}{more}", quote_json(news, room)),
+                Ok(None) => writeln!(self.text, "- {source}: no change"),
+                Err(why) => writeln!(self.text, "- {source} could not be checked, so it may have changed: {}", quote(why, 300)),
+            }
+        })
+    }
+
+    fn follow_ups(&mut self, claim: &Claim) -> fmt::Result {
+        if !claim.follow_ups.is_empty() {
+            writeln!(self.text, "\n## Follow-ups that are still open")?;
+        }
+        for it in &claim.follow_ups {
+            write!(self.text, "- Follow-up {}, due {}", it.number, it.due.strftime("%a %Y-%m-%d %H:%M UTC"))?;
+            match (it.due <= claim.at, it.woke) {
+                (true, true) => write!(self.text, " (OVERDUE by {})", human(claim.at.past(it.due)))?,
+                (true, false) => write!(self.text, " (DUE NOW, since {})", ago(it.due, claim.at))?,
+                (false, _) => {}
+            }
+            it.goal.iter().try_for_each(|goal| write!(self.text, ", for goal {}", quote(goal, 100)))?;
+            writeln!(self.text, ": {}", quote(&it.promise, 600))?;
         }
         Ok(())
     }

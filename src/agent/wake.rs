@@ -9,6 +9,7 @@ use super::{Move, Report, Transcript};
 use crate::domain::action::{Action, ActionRecord, Effect};
 use crate::domain::clock::Timestamp;
 use crate::domain::event::Kind;
+use crate::domain::follow_up::{self, FollowUp};
 use crate::domain::goal::{Change, Edit, Goal};
 use crate::domain::signal::Signal;
 use crate::domain::step::Proposals;
@@ -47,6 +48,7 @@ struct Shared {
 pub(crate) struct Log {
     pub(crate) transcript: Transcript,
     pub(crate) goals: Vec<Change>,
+    pub(crate) follow_ups: Vec<follow_up::Change>,
     pub(crate) warnings: Vec<String>,
     /// The latest failure of a model, which the agent may have wrapped or swallowed.
     pub(crate) model_error: Option<model::Error>,
@@ -95,6 +97,11 @@ impl Wake {
     /// The signals that this wake takes if it succeeds, whole and oldest first.
     pub fn signals(&self) -> impl ExactSizeIterator<Item = &Signal> {
         self.claim().signals.iter().map(|record| &*record.signal)
+    }
+
+    /// What the source with this name saw change, if anything. The report may have it cut.
+    pub fn seen(&self, source: &str) -> Option<&Value> {
+        self.claim().sightings.iter().find(|it| it.source == source)?.news.as_ref().ok()?.as_ref()
     }
 
     /// The open goals, most important first, with the changes that this wake has proposed.
@@ -234,6 +241,16 @@ impl Wake {
         self.log().goals.push(change);
     }
 
+    /// Records a dated promise if the wake succeeds.
+    pub fn promise(&self, follow_up: FollowUp) {
+        self.log().follow_ups.push(follow_up::Change::Add(follow_up));
+    }
+
+    /// Closes the [follow-up](Claim::follow_ups) with this number if the wake succeeds.
+    pub fn close_follow_up(&self, number: u64) {
+        self.log().follow_ups.push(follow_up::Change::Close(number));
+    }
+
     /// Puts a warning on the wake's record.
     pub fn warn(&self, warning: impl Into<String>) {
         self.log().warnings.push(warning.into());
@@ -274,6 +291,7 @@ impl Wake {
         let Transcript { moves, output, bills, .. } = log.transcript;
         Conclusion {
             goals: [log.goals, conclusion.goals].concat(),
+            follow_ups: [log.follow_ups, conclusion.follow_ups].concat(),
             warnings: [conclusion.warnings, log.warnings].concat(),
             detail: Arc::new(Detail {
                 input: cut(told, MAX_INPUT_KEPT).into(),

@@ -3,15 +3,19 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::agenda::Agenda;
+use super::rhythm::Rhythm;
+use super::step::opening;
 use super::budget::{Budget, Meters};
 use super::clock::{Moment, Timestamp};
 use super::journal::Journals;
 use super::limits::Bounds;
 use super::wake::{Chooser, Lease, NextWake, Trigger, Underway};
-use super::{Cadence, Digest, Error, Id, Limits, Policy, is_default};
+use super::{Cadence, Calendar, Digest, Error, Id, Limits, Policy, is_default};
 
 /// How many decisions may wait to be told. Code that uses the envelope alone never hears of any.
 const MAX_NEWS: usize = 1_000;
@@ -42,8 +46,12 @@ pub struct Entity {
     pub(crate) meters: Meters,
     /// `Some` exactly while the entity is started, which is why a loop can't end by accident.
     pub(crate) next: Option<NextWake>,
-    /// The usual wait between wakes.
-    pub(crate) pace: Option<Duration>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) rhythm: Rhythm,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) calendar: Option<Calendar>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) agenda: Agenda,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) inbox: Inbox,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -136,7 +144,9 @@ impl Entity {
             paused: false,
             meters: Meters::default(),
             next: None,
-            pace: None,
+            rhythm: Rhythm::default(),
+            calendar: None,
+            agenda: Agenda::default(),
             inbox: Inbox::default(),
             underway: None,
             fence: 0,
@@ -180,6 +190,7 @@ impl Entity {
                 let reason = match trigger {
                     Trigger::Signal => "signals are waiting",
                     Trigger::Decision => "a person has decided",
+                    Trigger::Source => "a source has more",
                     _ => "a wake was asked for",
                 };
                 Some(NextWake { at, by: Chooser::Request, reason: reason.into() })
@@ -192,8 +203,12 @@ impl Entity {
         self.cadence.unwrap_or(policy.cadence)
     }
 
-    pub(crate) fn pace(&self, policy: &Policy) -> Duration {
-        self.cadence(policy).clamp(self.pace.unwrap_or_default())
+    pub(crate) fn calendar<'a>(&'a self, policy: &'a Policy) -> Option<&'a Calendar> {
+        self.calendar.as_ref().or(policy.calendar.as_ref())
+    }
+
+    pub(crate) fn zone(&self, policy: &Policy) -> TimeZone {
+        policy.zone_of(self.time_zone.as_deref())
     }
 
     pub(crate) fn bounds(&self, policy: &Policy) -> Bounds {
@@ -226,7 +241,11 @@ impl Entity {
         if trigger == Trigger::Signal {
             at = at.max(self.inbox.held_until.unwrap_or(now));
         }
+        at = opening(self, policy, trigger, at).unwrap_or(at);
         self.inbox.asked = Some(match self.inbox.asked {
+            // It keeps its own trigger, which may be what lets it break quiet hours.
+            Some(earlier) if opening(self, policy, trigger, earlier.1).is_some() && earlier.1 <= at => earlier,
+            Some((earlier, _)) if opening(self, policy, earlier, at).is_some() => (trigger, at),
             Some((Trigger::Call, earlier)) => (Trigger::Call, earlier.min(at)),
             Some((_, earlier)) => (trigger, earlier.min(at)),
             None => (trigger, at),

@@ -22,6 +22,9 @@ pub enum Error {
     /// The entity has no goal with this key.
     #[error("there is no goal {0:?}")]
     UnknownGoal(String),
+    /// The entity has no open follow-up with this number.
+    #[error("there is no open follow-up {0}")]
+    UnknownFollowUp(u64),
     /// There is no action with this id.
     #[error("there is no action {0}")]
     UnknownAction(ActionId),
@@ -121,6 +124,10 @@ pub enum Invalid {
     TimeZone(String),
     #[error("{0:?} can't name a tool: a name is used once, and has up to 64 of a-z, A-Z, 0-9, _ and -")]
     ToolName(String),
+    #[error("{value:?} is not a cron expression such as \"0 9 * * 1-5\": {cause}")]
+    Cron { value: String, cause: String },
+    #[error("{0:?} is not a time of day such as \"22:00\" or \"7am\"")]
+    TimeOfDay(String),
     #[error("a money budget needs prices: give each model one with `price`")]
     NoPrices,
     #[error("a money budget needs a price for the model {0:?}: give it one with `price`")]

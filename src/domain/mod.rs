@@ -4,7 +4,9 @@
 //! makes that atomic.
 
 pub mod action;
+pub mod agenda;
 pub mod budget;
+mod calendar;
 pub mod clock;
 pub(crate) mod digest;
 mod dossier;
@@ -12,6 +14,7 @@ pub mod entity;
 mod error;
 pub mod event;
 mod export;
+pub mod follow_up;
 pub mod goal;
 mod id;
 pub mod journal;
@@ -27,9 +30,9 @@ mod tool_spec;
 mod usage;
 pub mod wake;
 
+pub use calendar::Calendar;
 pub use digest::Digest;
 pub use dossier::{Dossier, Need, Page, Record, Table};
-#[cfg(feature = "kernel")]
 pub(crate) use error::Mistake;
 pub use error::{BoxError, Error, Invalid};
 pub use export::Export;

@@ -9,7 +9,7 @@ use super::clock::{IntoDuration, time_zone};
 use super::error::Mistake;
 use super::goal::{self, Goal};
 use super::receipt::SigningKey;
-use super::{Invalid, Limits};
+use super::{Calendar, Invalid, Limits};
 
 /// The shortest and the longest time between an entity's own wakes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -64,6 +64,9 @@ pub struct Policy {
     pub(crate) agent_budgets: Vec<Budget>,
     pub(crate) prices: Prices,
     zone: TimeZone,
+    /// `None` leaves appointments as they are, for a process that does not know them.
+    pub(crate) calendar: Option<Calendar>,
+    pub(crate) eagerness: f64,
     pub(crate) dry_run: bool,
     pub(crate) signing_key: Option<SigningKey>,
     pub(crate) retention: Option<Duration>,
@@ -83,6 +86,8 @@ impl Default for Policy {
             agent_budgets: Vec::new(),
             prices: Prices::default(),
             zone: TimeZone::UTC,
+            calendar: None,
+            eagerness: 1.0,
             dry_run: false,
             signing_key: None,
             retention: None,
@@ -146,10 +151,20 @@ impl Policy {
         self
     }
 
-    /// Sets the IANA zone, such as `"Europe/Berlin"`, whose midnight resets budgets. Default: UTC.
+    /// Sets the IANA zone, such as `"Europe/Berlin"`, of the calendar, and whose midnight resets budgets. Default: UTC.
     pub fn time_zone(mut self, name: &str) -> Self {
         self.zone = self.mistake.keep(time_zone(name)).unwrap_or(TimeZone::UTC);
         self
+    }
+
+    /// Sets appointments and quiet hours for every entity that has no calendar of its own.
+    pub fn calendar(self, calendar: Calendar) -> Self {
+        Self { calendar: Some(calendar), ..self }
+    }
+
+    /// Trades wakes against delay, from 0.1 to 10. At 2 the rhythm suggests about twice the wakes. Default: 1.
+    pub fn eagerness(self, eagerness: f64) -> Self {
+        Self { eagerness, ..self }
     }
 
     /// Records and counts actions without performing them.
@@ -180,6 +195,8 @@ impl Policy {
         self.mistake.check()?;
         self.limits.check()?;
         self.prices.check()?;
+        self.calendar.iter().try_for_each(Calendar::check)?;
+        Invalid::unless((0.1..=10.0).contains(&self.eagerness), "eagerness", "from 0.1 to 10")?;
         self.budgets.iter().chain(&self.agent_budgets).try_for_each(|budget| budget.check(&self.prices))?;
         Invalid::unless(
             self.retention.is_none_or(|age| age >= 2 * REPEAT_WINDOW),

@@ -7,7 +7,7 @@ use super::clock::{IntoDuration, time_zone};
 use super::entity::Entity;
 use super::error::Mistake;
 use super::text::check_json;
-use super::{Cadence, Id, Invalid, Limits, Policy};
+use super::{Cadence, Calendar, Id, Invalid, Limits, Policy};
 
 /// The most bytes of data that an entity can carry, as JSON.
 const MAX_DATA: usize = 64 << 10;
@@ -30,6 +30,7 @@ pub struct Profile {
     limits: Option<Limits>,
     budgets: Option<Option<Vec<Budget>>>,
     time_zone: Option<String>,
+    calendar: Option<Option<Calendar>>,
     dry_run: Option<bool>,
     mistake: Mistake,
 }
@@ -44,6 +45,7 @@ impl Profile {
             limits: None,
             budgets: None,
             time_zone: None,
+            calendar: None,
             dry_run: None,
             mistake: Mistake::default(),
         }
@@ -80,10 +82,20 @@ impl Profile {
         Self { budgets: Some(None), ..self }
     }
 
-    /// Sets the IANA zone, such as `"Asia/Tokyo"`, whose midnight resets its budgets.
+    /// Sets the IANA zone, such as `"Asia/Tokyo"`, of its calendar, and whose midnight resets its budgets.
     pub fn time_zone(mut self, name: &str) -> Self {
         self.time_zone = self.mistake.keep(time_zone(name)).map(|_| name.trim().into());
         self
+    }
+
+    /// Gives the entity a calendar in place of the agent's.
+    pub fn calendar(self, calendar: Calendar) -> Self {
+        Self { calendar: Some(Some(calendar)), ..self }
+    }
+
+    /// Puts the entity back on the agent's calendar.
+    pub fn default_calendar(self) -> Self {
+        Self { calendar: Some(None), ..self }
     }
 
     /// Says whether its actions are only recorded. An agent that is a dry run stays one.
@@ -94,6 +106,7 @@ impl Profile {
     pub(crate) fn check(&self, policy: &Policy) -> Result<Id, Invalid> {
         self.mistake.check()?;
         self.budgets.iter().flatten().flatten().try_for_each(|budget| budget.check(&policy.prices))?;
+        self.calendar.iter().flatten().try_for_each(Calendar::check)?;
         self.limits.iter().try_for_each(Limits::check)?;
         self.data.iter().try_for_each(|data| check_json("the entity's data", data, MAX_DATA))?;
         Id::new(&self.id)
@@ -109,6 +122,7 @@ impl Profile {
         entity.cadence = self.cadence.unwrap_or(entity.cadence);
         entity.budgets = self.budgets.clone().unwrap_or(entity.budgets.take());
         entity.time_zone = self.time_zone.clone().or(entity.time_zone.take());
+        entity.calendar = self.calendar.clone().unwrap_or(entity.calendar.take());
         entity.dry_run = self.dry_run.unwrap_or(entity.dry_run);
     }
 }

@@ -5,10 +5,14 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
+use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::action::{ActionRecord, Brief};
+use super::agenda::Sighting;
+use super::follow_up::{self, FollowUp};
+use super::rhythm::Rhythm;
 use super::budget::Budget;
 use super::clock::Timestamp;
 use super::goal::{self, Goal};
@@ -30,6 +34,12 @@ pub enum Trigger {
     Call,
     /// A person approved, denied, answered or resolved something.
     Decision,
+    /// An appointment fell due.
+    Appointment,
+    /// A follow-up fell due.
+    FollowUp,
+    /// A source had more than fitted in the last wake.
+    Source,
     /// Someone asked to see what a wake would do. It performs no action, and only the ledger keeps it.
     Preview,
     /// The user's own code used the envelope, with no agent. The schedule and the inbox are left alone.
@@ -50,6 +60,9 @@ impl std::fmt::Display for Trigger {
             Self::Signal => "by a signal",
             Self::Call => "on request",
             Self::Decision => "by a person's decision",
+            Self::Appointment => "for an appointment",
+            Self::FollowUp => "for a follow-up",
+            Self::Source => "by a source that had more",
             Self::Preview => "for a preview",
             Self::Direct => "to act directly",
         })
@@ -77,8 +90,16 @@ pub enum Chooser {
     Start,
     /// Reflection, inside the window.
     Reflection,
-    /// Nobody: the usual pace went on.
-    Pace,
+    /// The rhythm, whose suggestion was taken.
+    Rhythm,
+    /// The interval at which sources are checked.
+    Check,
+    /// A follow-up.
+    FollowUp,
+    /// An appointment.
+    Appointment,
+    /// The end of quiet hours.
+    QuietHours,
     /// The back-off after a failure.
     Backoff,
     /// A provider's `Retry-After`.
@@ -88,6 +109,35 @@ pub enum Chooser {
     /// A signal, or a call for a wake.
     Request,
 }
+
+impl Chooser {
+    /// The trigger of the wake that it chose.
+    pub(crate) fn trigger(self) -> Trigger {
+        match self {
+            Self::FollowUp => Trigger::FollowUp,
+            Self::Appointment => Trigger::Appointment,
+            _ => Trigger::Schedule,
+        }
+    }
+
+    pub(crate) fn may_pass_the_window(self) -> bool {
+        matches!(self, Self::Start | Self::RateLimit | Self::Budget)
+    }
+}
+
+/// How reflection would have the next wake differ from the rhythm's suggestion. The window still holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pace {
+    /// After a third of the wait.
+    Sooner,
+    /// After three times the wait.
+    Later,
+    /// After this long, for something that it is waiting on. That is a full wake, whatever the sources say.
+    In(Duration),
+}
+
+/// The room in a report for all that sources have seen.
+pub(crate) const ROOM_FOR_NEWS: usize = 32_000;
 
 /// The right to write on behalf of one attempt of one wake.
 #[derive(Clone, Debug, PartialEq)]
@@ -135,6 +185,12 @@ pub(crate) struct Underway {
     /// Whether budgets have counted it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) counted: bool,
+    /// What its sources saw, once its agent is to be told.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) sightings: Arc<[Sighting]>,
+    /// How many follow-ups had been made when it began.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) follow_ups: u64,
 }
 
 /// A wake that a worker has won, with everything that is known about its entity.
@@ -155,8 +211,14 @@ pub struct Claim {
     pub data: Arc<Value>,
     /// The window in force.
     pub cadence: Cadence,
-    /// The usual wait between wakes.
-    pub pace: Duration,
+    /// The open follow-ups, the first due first.
+    pub follow_ups: Vec<FollowUp>,
+    /// The names of the appointments that this wake keeps.
+    pub appointments: Vec<String>,
+    /// What each source saw.
+    pub sightings: Arc<[Sighting]>,
+    /// The zone of the entity's calendar.
+    pub zone: TimeZone,
     /// The signals that this wake takes if it succeeds, oldest first.
     pub signals: Vec<SignalRecord>,
     /// How many more are waiting.
@@ -173,12 +235,28 @@ pub struct Claim {
     pub actions: Vec<ActionRecord>,
     /// The actions that were denied, answered, resolved or left to expire since the agent last heard.
     pub news: Vec<ActionRecord>,
+    pub(crate) cursors: BTreeMap<String, Value>,
+    /// Whether the agent is to run even if no source has changed.
+    pub(crate) occasion: bool,
+    /// When it will have slept for the cadence's `max`.
+    pub(crate) awake_by: Timestamp,
+    pub(crate) rhythm: Rhythm,
+    pub(crate) eagerness: f64,
     pub(crate) budgets: Vec<Budget>,
     pub(crate) bounds: Bounds,
     /// Set if the wake must not run again, and only needs closing.
     pub(crate) abandoned: Option<Conclusion>,
     /// Set, by any envelope of this wake, once an action is denied because the store is out.
     pub(crate) missed: Arc<AtomicBool>,
+}
+
+impl Claim {
+    /// The wait that the rhythm suggests after this wake, given whether it found a change.
+    pub fn suggestion(&self, changed: bool) -> Duration {
+        let mut rhythm = self.rhythm.clone();
+        rhythm.observe(self.at, changed);
+        rhythm.suggest(self.at, self.cadence, self.eagerness)
+    }
 }
 
 /// How a wake ended.
@@ -220,6 +298,8 @@ pub enum Cause {
     Account,
     /// The model, or the store, could not be reached.
     Outage,
+    /// A source could not look, and nothing else called for the agent.
+    Source,
     /// A budget had no room for a model call.
     Budget,
 }
@@ -241,8 +321,10 @@ pub struct Conclusion {
     pub entry: String,
     /// Whether the wake found that something had changed.
     pub changed: bool,
-    /// How long to wait, and why. Without it the usual pace goes on.
-    pub pace: Option<(Duration, String)>,
+    /// How long to wait, and why. Without it the rhythm's suggestion is taken.
+    pub pace: Option<(Pace, String)>,
+    /// Changes to follow-ups, made with a model's rights.
+    pub follow_ups: Vec<follow_up::Change>,
     /// How long a provider asked us to stay away. This may go past the window.
     pub retry_after: Option<Duration>,
     /// Changes to goals, made with a model's rights.
@@ -261,6 +343,8 @@ pub struct Conclusion {
     pub(crate) told: Vec<u64>,
     /// Whether approved actions are left that only this wake's caps kept from running.
     pub(crate) grants_left: bool,
+    /// How often sources are checked, and what they saw, if there are any.
+    pub(crate) sources: Option<(Duration, Arc<[Sighting]>)>,
 }
 
 impl Conclusion {
@@ -282,7 +366,7 @@ impl Conclusion {
 
     /// Proposes the wait until the next wake.
     pub fn next_in(self, wait: Duration, reason: impl Into<String>) -> Self {
-        Self { pace: Some((wait, reason.into())), ..self }
+        Self { pace: Some((Pace::In(wait), reason.into())), ..self }
     }
 }
 
@@ -300,6 +384,8 @@ impl From<Outcome> for Conclusion {
             bills: Bills::default(),
             told: Vec::new(),
             grants_left: false,
+            follow_ups: Vec::new(),
+            sources: None,
             warnings: Vec::new(),
             detail: Arc::default(),
         }

@@ -2,6 +2,7 @@
 
 mod chores;
 mod plan;
+mod sources;
 
 use std::fmt;
 use std::sync::Arc;
@@ -10,8 +11,11 @@ use futures_util::future::BoxFuture;
 
 pub use chores::Reconciled;
 pub use plan::{ModelPlanner, Plan, PlanAct, Planner};
+pub use sources::Watch;
 
-use self::chores::Chores;
+use self::chores::{Chores, Done};
+use self::sources::Sources;
+use crate::domain::clock::IntoDuration;
 use crate::agent::{Agent, Wake};
 use crate::domain::action::ActionRecord;
 use crate::domain::goal::Change;
@@ -25,7 +29,7 @@ use crate::tool::{Context, Governed};
 
 type Hook<T> = Arc<dyn Fn(Wake) -> BoxFuture<'static, Result<T, BoxError>> + Send + Sync>;
 
-/// What happens in a wake: approved actions, the gate, the report, the agent's run and reflection.
+/// What happens in a wake: approved actions, sources, the gate, the report, the agent's run and reflection.
 ///
 /// A [`Scheduler`](crate::schedule::Scheduler) runs it whenever an entity is due. On its own,
 /// [`beat`](Heartbeat::beat) runs it when you say.
@@ -36,13 +40,14 @@ pub struct Heartbeat {
     gate: Option<Hook<bool>>,
     input: Option<Hook<String>>,
     chores: Chores,
+    sources: Sources,
 }
 
 impl Heartbeat {
     /// A heartbeat that runs this agent at every wake, and reflects by rules.
     pub fn new(agent: impl Agent) -> Self {
         let chores = Chores { tools: agent.governed_tools(), checks: Vec::new() };
-        Self { agent: Arc::new(agent), reflection: Arc::new(ByRules), gate: None, input: None, chores }
+        Self { agent: Arc::new(agent), reflection: Arc::new(ByRules), gate: None, input: None, chores, sources: Sources::default() }
     }
 
     /// Replaces reflection.
@@ -50,7 +55,19 @@ impl Heartbeat {
         Self { reflection: Arc::new(reflection), ..self }
     }
 
-    /// Asks `gate` before each wake. If it says no, the wake is recorded as skipped, the pace is kept, and
+    /// Adds a source. A wake in which no source changed, and nothing else is due, is skipped.
+    pub fn watch(mut self, watch: Watch) -> Self {
+        self.sources.watches.push(watch);
+        self
+    }
+
+    /// Sets how often sources are checked. Default: the cadence's `min`.
+    pub fn check_every(mut self, interval: impl IntoDuration) -> Self {
+        self.sources.every = self.sources.mistake.keep(interval.into_duration());
+        self
+    }
+
+    /// Asks `gate` before each wake. If it says no, the wake is recorded as skipped, the rhythm learns nothing, and
     /// its signals go on waiting. If it fails, so does the wake.
     pub fn should_wake<F>(self, gate: impl Fn(Wake) -> F + Send + Sync + 'static) -> Self
     where
@@ -89,9 +106,9 @@ impl Heartbeat {
         self
     }
 
-    /// A mistake in a tool's settings, which would otherwise show only at its first call.
+    /// A mistake in the settings of a tool or a source, which would otherwise show only in a wake.
     pub(crate) fn check(&self) -> Result<(), Invalid> {
-        self.chores.tools.iter().try_for_each(Governed::check)
+        self.chores.tools.iter().try_for_each(Governed::check).and(self.sources.check())
     }
 
     pub(crate) fn model_name(&self) -> Option<&str> {
@@ -119,15 +136,22 @@ impl Heartbeat {
     pub(crate) async fn conclude(&self, scope: &Scope, mut claim: Claim) -> Conclusion {
         let envelope = Envelope::new(scope, &claim);
         let chores = match claim.trigger {
-            Trigger::Preview => chores::Done::default(),
+            Trigger::Preview => Done::default(),
             _ => self.chores.run(scope, &mut claim, &envelope).await,
         };
+        let looked = self.sources.look(scope, &mut claim).await;
+        let sources = self.sources.interval(&claim).map(|every| (every, claim.sightings.clone()));
+        let Done { mut warnings, grants_left } = chores;
+        if let Err(idle) = looked {
+            return Conclusion { warnings, grants_left, sources, ..idle };
+        }
+        warnings.extend(sources::failures(&claim));
         let mut wake = Wake::new(scope, claim, envelope);
         let conclusion = match self.run(scope, &mut wake).await {
             Ok(()) => self.reflect(scope, &wake).await,
             Err(cut_short) => cut_short,
         };
-        wake.sum_up(Conclusion { warnings: chores.warnings, grants_left: chores.grants_left, ..conclusion })
+        wake.sum_up(Conclusion { warnings, grants_left, sources, ..conclusion })
     }
 
     /// Gives the agent its turn. If it does not have one, or fails, the error is what to commit.
@@ -167,10 +191,10 @@ impl Heartbeat {
                 }
             };
 
-        let Reflection { entry, changed, mut goals, pace, summary } = reflection;
+        let Reflection { entry, changed, mut goals, follow_ups, pace, summary } = reflection;
         goals.iter_mut().for_each(|change| spare_notes(wake, change));
         let summary = (claim.to_fold > 0).then(|| summary.unwrap_or_else(|| ByRules::summary(claim)));
-        let mut conclusion = Conclusion { changed, goals, pace, summary, ..Conclusion::succeeded(entry) };
+        let mut conclusion = Conclusion { changed, goals, follow_ups, pace, summary, ..Conclusion::succeeded(entry) };
         failure.inspect(|failure| failure.delay(&mut conclusion));
         conclusion
     }

@@ -9,11 +9,12 @@ use crate::domain::event::Event;
 use crate::domain::goal::Goal;
 use crate::domain::observer::{Console, Observer};
 use crate::domain::receipt::SigningKey;
-use crate::domain::{BoxError, Error, Invalid, Limits, Policy};
-use crate::heartbeat::{Heartbeat, Reconciled};
+use crate::domain::{BoxError, Calendar, Error, Invalid, Limits, Policy};
+use crate::heartbeat::{Heartbeat, Reconciled, Watch};
 use crate::model::Model;
 use crate::reflect::{ByModel, Reflect};
 use crate::schedule::Scheduler;
+use crate::source::Source;
 use crate::store::{Scope, Store};
 use crate::tool::{Context, Governed};
 
@@ -109,9 +110,19 @@ impl Builder {
         Self { policy: self.policy.price(model, price), ..self }
     }
 
-    /// Sets the IANA zone, such as `"Europe/Berlin"`, whose midnight resets budgets. Default: UTC.
+    /// Sets the IANA zone, such as `"Europe/Berlin"`, of the calendar, and whose midnight resets budgets. Default: UTC.
     pub fn time_zone(self, name: &str) -> Self {
         Self { policy: self.policy.time_zone(name), ..self }
+    }
+
+    /// Sets appointments and quiet hours for every entity that has no calendar of its own.
+    pub fn calendar(self, calendar: Calendar) -> Self {
+        Self { policy: self.policy.calendar(calendar), ..self }
+    }
+
+    /// Trades wakes against delay, from 0.1 to 10. At 2 the rhythm suggests about twice the wakes. Default: 1.
+    pub fn eagerness(self, eagerness: f64) -> Self {
+        Self { policy: self.policy.eagerness(eagerness), ..self }
     }
 
     /// Records and counts actions without performing them.
@@ -154,6 +165,21 @@ impl Builder {
     /// Replaces reflection: with a [`ByModel`] that has your instructions or prompt, or a step of your own.
     pub fn reflection(self, reflection: impl Reflect) -> Self {
         Self { heartbeat: self.heartbeat.reflection(reflection), ..self }
+    }
+
+    /// Adds a source. A wake in which no source changed, and nothing else is due, calls no model.
+    pub fn source(self, name: &str, source: impl Source) -> Self {
+        self.watch(Watch::new(name, source))
+    }
+
+    /// Adds a source with settings of its own.
+    pub fn watch(self, watch: Watch) -> Self {
+        Self { heartbeat: self.heartbeat.watch(watch), ..self }
+    }
+
+    /// Sets how often sources are checked. Default: the cadence's `min`.
+    pub fn check_every(self, interval: impl IntoDuration) -> Self {
+        Self { heartbeat: self.heartbeat.check_every(interval), ..self }
     }
 
     /// Asks `gate` before each wake. See [`Heartbeat::should_wake`].
@@ -215,6 +241,7 @@ impl Builder {
         if !self.control_only {
             // A worker that declares no goal means it, and archives those that were declared before.
             self.policy.goals.get_or_insert_default();
+            self.policy.calendar.get_or_insert_default();
         }
         let store = match self.store {
             Some(store) => store,

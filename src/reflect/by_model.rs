@@ -1,6 +1,5 @@
 use std::fmt::{self, Write as _};
 use std::sync::{Arc, LazyLock};
-use std::time::Duration;
 
 use async_trait::async_trait;
 use serde_json::{Value, json};
@@ -29,7 +28,10 @@ Answer with one JSON object:
 `priority` are null unless they should change. Complete a goal only when its done condition is met. On a pinned \
 goal only the scratchpad can change.
 - new_goals: usually empty. Add one only for a lasting matter that no goal covers.
-- next_wake_minutes: how long to sleep. Sooner if something is in motion, later if all is quiet.
+- follow_ups: usually empty. Add one for each new promise to do something at a later time, with `due` in UTC.
+- closed_follow_ups: the numbers of the follow-ups that have now been done, or are no longer needed.
+- next_wake: \"suggested\", unless there is a clear reason for \"sooner\" or \"later\". Use \"at\" only when \
+the agent waits for something at a known time, and give that time in UTC as next_wake_at, which is otherwise null.
 - next_wake_reason: why, in a few words.";
 
 type Prompt = dyn Fn(&Wake, &Transcript) -> String + Send + Sync;
@@ -100,20 +102,19 @@ fn write_run(prompt: &mut String, wake: &Wake, transcript: &Transcript) -> fmt::
         _ => {}
     }
 
-    let (claim, minutes) = (wake.claim(), |wait: Duration| (wait.as_secs_f64() / 0.6).round() / 100.0);
-    let (min, max) = (minutes(claim.cadence.min()), minutes(claim.cadence.max()));
-    writeln!(
-        prompt,
-        "\n## Pace\nChoose from {min} to {max} minutes. The usual pace is {}.",
-        human(claim.pace)
-    )
+    let [busy, quiet] = [true, false].map(|changed| human(wake.claim().suggestion(changed)));
+    writeln!(prompt, "\n## Pace\nThe suggested wait is {busy} if something changed, and {quiet} if not.")
 }
 
 fn schema(with_summary: bool) -> Value {
+    let time = || json!({"type": "string", "description": "Such as 2030-01-31T09:00Z."});
     let properties = [
         ("entry", reply::text()),
         ("changed", json!({"type": "boolean"})),
-        ("next_wake_minutes", json!({"type": "number"})),
+        ("follow_ups", reply::list_of(reply::object([("goal", reply::text()), ("promise", reply::text()), ("due", time())]))),
+        ("closed_follow_ups", reply::list_of(json!({"type": "integer"}))),
+        ("next_wake", json!({"type": "string", "enum": ["suggested", "sooner", "later", "at"]})),
+        ("next_wake_at", json!({"anyOf": [{"type": "null"}, time()]})),
         ("next_wake_reason", reply::text()),
     ];
     let summary = with_summary.then(|| ("summary", reply::text()));
@@ -145,17 +146,12 @@ impl Reflect for ByModel {
         let words = |text: &String| !text.trim().is_empty();
         let reason =
             parts.required("next_wake_reason").filter(words).unwrap_or_else(|| "no reason given".into());
-        let wait = parts.required("next_wake_minutes").and_then(|minutes: f64| {
-            if minutes < 0.0 {
-                wake.warn(format!("dropped the model's wait of {minutes} minutes"));
-            }
-            (minutes >= 0.0).then(|| Duration::try_from_secs_f64(minutes * 60.0).unwrap_or(Duration::MAX))
-        });
         Ok(Reflection {
             entry: parts.required("entry").filter(words).unwrap_or(facts.entry),
             changed: parts.required("changed").unwrap_or(facts.changed),
             goals: parts.goal_changes(),
-            pace: wait.map(|wait| (wait, reason)),
+            follow_ups: parts.follow_up_changes(),
+            pace: parts.pace().map(|pace| (pace, reason)),
             summary: last_folded.and_then(|_| parts.required("summary")).filter(words),
         })
     }

@@ -7,17 +7,17 @@ use crate::domain::step::MAX_SUMMARY;
 use crate::domain::text::one_line;
 use crate::domain::wake::Claim;
 
-/// Reflection without a model. The agent's output is the entry. A change brings the next wake to `min`,
-/// and each quiet wake waits half as long again.
+/// Reflection without a model. The agent's output is the entry. It takes the rhythm's suggestion.
 ///
-/// A wake found a change if its [`Transcript::changed`] says so or, failing that, if it acted or had signals.
+/// A wake found a change if its [`Transcript::changed`] says so or, failing that, if it acted, had signals or had news from a source.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ByRules;
 
 impl ByRules {
     /// What can be said of any run, without an opinion on the pace.
     pub(crate) fn facts(wake: &Wake, transcript: &Transcript) -> Reflection {
-        let busy = || wake.signals().len() > 0 || wake.actions().iter().any(|action| action.acted());
+        let sighted = wake.claim().sightings.iter().any(|sighting| sighting.is_news());
+        let busy = || sighted || wake.signals().len() > 0 || wake.actions().iter().any(|action| action.acted());
         Reflection::new(&transcript.output, transcript.changed.unwrap_or_else(busy))
     }
 
@@ -45,10 +45,6 @@ impl ByRules {
 #[async_trait]
 impl Reflect for ByRules {
     async fn reflect(&self, wake: Wake, transcript: Transcript) -> Result<Reflection, BoxError> {
-        let (facts, claim) = (Self::facts(&wake, &transcript), wake.claim());
-        Ok(match facts.changed {
-            true => facts.next_in(claim.cadence.min(), "something changed"),
-            false => facts.next_in(claim.cadence.clamp(claim.pace * 3 / 2), "nothing changed"),
-        })
+        Ok(Self::facts(&wake, &transcript))
     }
 }

@@ -12,8 +12,8 @@ pub use by_model::ByModel;
 pub use by_rules::ByRules;
 
 use crate::agent::{Transcript, Wake};
-use crate::domain::BoxError;
-use crate::domain::goal;
+pub use crate::domain::wake::Pace;
+use crate::domain::{BoxError, follow_up, goal};
 
 /// Looks back on a run. [`ByModel`] and [`ByRules`] are built in, and an async closure that takes a
 /// [`Wake`] and a [`Transcript`] is one too.
@@ -23,7 +23,7 @@ use crate::domain::goal;
 /// - It runs only after an agent that succeeded.
 /// - It proposes and nothing more. The commit drops what a model may not do, and clamps the pace.
 /// - If it fails, panics or hangs, the wake still succeeds: with a warning, the agent's output as its
-///   entry, and the usual pace.
+///   entry, and the rhythm's suggestion.
 #[async_trait]
 pub trait Reflect: Send + Sync + 'static {
     /// Reflects on one run.
@@ -56,22 +56,35 @@ pub struct Reflection {
     pub changed: bool,
     /// Changes to goals.
     pub goals: Vec<goal::Change>,
-    /// How long to wait, and why. Without it the usual pace goes on.
-    pub pace: Option<(Duration, String)>,
+    /// Changes to follow-ups.
+    pub follow_ups: Vec<follow_up::Change>,
+    /// When to wake, and why. Without it the rhythm's suggestion is taken.
+    pub pace: Option<(Pace, String)>,
     /// The new rolling summary, when wakes are [due to be folded](crate::domain::wake::Claim::to_fold).
     /// Without it they are folded by rules.
     pub summary: Option<String>,
 }
 
 impl Reflection {
-    /// A reflection with this entry, which changes no goal and keeps the pace.
+    /// A reflection with this entry, which changes no goal and takes the rhythm's suggestion.
     pub fn new(entry: impl Into<String>, changed: bool) -> Self {
         Self { entry: entry.into(), changed, ..Self::default() }
     }
 
-    /// Proposes the wait until the next wake.
+    /// Names the wait until the next wake.
     pub fn next_in(self, wait: Duration, reason: impl Into<String>) -> Self {
-        Self { pace: Some((wait, reason.into())), ..self }
+        self.pace(Pace::In(wait), reason)
+    }
+
+    /// Departs from the rhythm's suggestion.
+    pub fn pace(self, pace: Pace, reason: impl Into<String>) -> Self {
+        Self { pace: Some((pace, reason.into())), ..self }
+    }
+
+    /// Proposes a change to the follow-ups.
+    pub fn follow_up(mut self, change: follow_up::Change) -> Self {
+        self.follow_ups.push(change);
+        self
     }
 
     /// Proposes a change to the goals.

@@ -7,7 +7,10 @@ use serde_json::{Map, Value, json};
 use crate::agent::Wake;
 use crate::domain::BoxError;
 use crate::domain::goal::{Change, Edit, Goal, MAX_OPEN, Priority, Status};
-use crate::domain::text::quote;
+use crate::domain::clock::{Moment, Timestamp};
+use crate::domain::follow_up::{self, FollowUp};
+use crate::domain::text::{cut, quote};
+use crate::domain::wake::Pace;
 use crate::model::{Finish, Model, Request};
 
 /// The JSON object that a model answered with.
@@ -78,6 +81,53 @@ impl<'a> Parts<'a> {
         changes
     }
 
+    /// The changes under `follow_ups` and `closed_follow_ups`.
+    pub(crate) fn follow_up_changes(&mut self) -> Vec<follow_up::Change> {
+        let (goals, promises) = (self.wake.goals(), self.list::<NewFollowUp>("follow_ups"));
+        let added = Vec::from_iter(promises.into_iter().filter_map(|new| {
+            let made = FollowUp::new(cut(&new.promise, follow_up::MAX_PROMISE), self.time(&new.due)?);
+            // A promise under a goal that is not there is still a promise.
+            let goal = new.goal.map(|name| key_for(&name, &goals)).filter(|key| goals.iter().any(|goal| goal.key == *key));
+            Some(follow_up::Change::Add(FollowUp { goal, ..made }))
+        }));
+        // Only those that it was shown, since the user may have added one meanwhile.
+        let shown = |number: &u64| self.wake.claim().follow_ups.iter().any(|it| it.number == *number);
+        let closed = Vec::from_iter(self.fields.get("closed_follow_ups").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_u64));
+        closed.into_iter().filter(shown).map(follow_up::Change::Close).chain(added).collect()
+    }
+
+    /// What `next_wake` asks for. Anything unclear takes the rhythm's suggestion.
+    pub(crate) fn pace(&mut self) -> Option<Pace> {
+        match self.required::<Option<String>>("next_wake")??.trim().to_lowercase().as_str() {
+            "suggested" => None,
+            "sooner" => Some(Pace::Sooner),
+            "later" => Some(Pace::Later),
+            "at" => {
+                let at: String = self.required("next_wake_at")?;
+                let at = self.time(&at)?;
+                if at < self.wake.claim().at {
+                    self.wake.warn(format!("dropped the model's next wake at {at}, which is past"));
+                }
+                (at >= self.wake.claim().at).then(|| Pace::In(at.past(self.wake.now())))
+            }
+            other => {
+                self.wake.warn(format!("dropped the model's next wake, {}", quote(other, 100)));
+                None
+            }
+        }
+    }
+
+    /// A time with no offset is in UTC, as the model was told.
+    fn time(&self, text: &str) -> Option<Timestamp> {
+        let text = text.trim().trim_end_matches("UTC").trim_end();
+        let in_utc = || jiff::tz::Offset::UTC.to_timestamp(text.parse().ok()?).ok();
+        let time = text.parse().ok().or_else(in_utc);
+        if time.is_none() {
+            self.wake.warn(format!("dropped a part of the model's reply with the time {}", quote(text, 100)));
+        }
+        time
+    }
+
     fn optional<T: DeserializeOwned>(&self, name: &str, part: Value) -> Option<T> {
         self.read::<Option<T>>(
             name,
@@ -95,6 +145,13 @@ struct GoalEdit {
     status: Value,
     #[serde(default)]
     priority: Value,
+}
+
+#[derive(Deserialize)]
+struct NewFollowUp {
+    goal: Option<String>,
+    promise: String,
+    due: String,
 }
 
 #[derive(Deserialize)]

@@ -17,6 +17,8 @@ use crate::store::{POLL, Scope};
 
 /// How long to leave an entity that is due but locked by another worker.
 const CONTENDED: Duration = Duration::from_millis(5);
+/// A smaller step back of the clock is not worth going through every entity for.
+const SET_BACK: Duration = Duration::from_mins(30);
 /// Few enough that one claim does not keep the store from the wakes that are underway.
 const MAX_CLAIMS: usize = 256;
 
@@ -59,6 +61,14 @@ impl Sweeper {
                 self.forget(ended);
             }
             let now = scope.now();
+            if last_turn.past(now) > SET_BACK {
+                let scope = scope.clone();
+                tokio::spawn(async move {
+                    if let Err(error) = scope.realign().await {
+                        scope.trouble(None, format_args!("the clock was set back, and some wakes may be late by as much: {error}"));
+                    }
+                });
+            }
             if now.past(std::mem::replace(&mut last_turn, now)) > 2 * POLL {
                 // The machine slept, or its clock jumped. Our own leases must not look like a dead worker's.
                 let renewals =

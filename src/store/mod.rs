@@ -1,5 +1,6 @@
 //! Where everything is kept: the [`Store`] trait, its SQL implementation, and one agent's [`Scope`] in it.
 
+mod agenda;
 mod control;
 mod decisions;
 mod goals;

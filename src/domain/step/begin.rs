@@ -1,11 +1,14 @@
 //! Winning a wake's lease, and keeping it.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::action::abandon_running;
 use super::decide::expire;
 use super::goals::{declare, declared_needs, open};
+use super::plan::{appointments_due, opening};
+use crate::domain::agenda::Sighting;
 use super::{Rule, Setting, Shared};
 use crate::domain::action::ActionRecord;
 use crate::domain::clock::{Moment, Timestamp};
@@ -81,7 +84,19 @@ impl Begin {
         let relevant = actions
             .iter()
             .filter(|action| action.is_open() || (action.wake == entity.wakes && action.went_ahead()));
+        let (appointments, agenda) = (appointments_due(entity, policy, underway.started_at), &entity.agenda);
+        let dated = agenda.follow_ups.iter().any(|it| !it.woke && it.due <= now) || !appointments.is_empty();
+        let owed = agenda.owed.as_ref().is_some_and(|owed| owed.at <= now);
         let claim = Claim {
+            occasion: !matches!(underway.trigger, Trigger::Schedule | Trigger::Source) || !shown.is_empty() || dated || owed,
+            awake_by: entity.last_awake.unwrap_or(entity.created_at).plus(entity.cadence(policy).max()),
+            follow_ups: agenda.follow_ups.clone(),
+            appointments,
+            sightings: underway.sightings.clone(),
+            cursors: agenda.cursors.clone(),
+            zone: entity.zone(policy),
+            rhythm: entity.rhythm.clone(),
+            eagerness: policy.eagerness,
             lease: Lease {
                 entity: entity.id.clone(),
                 wake: entity.wakes,
@@ -96,7 +111,6 @@ impl Begin {
             failures: entity.failures,
             data: entity.data.clone(),
             cadence: entity.cadence(policy),
-            pace: entity.pace(policy),
             more_signals: entity.inbox.waiting - shown.len() as u32,
             signals: shown,
             goals: open(goals).into(),
@@ -110,7 +124,11 @@ impl Begin {
             budgets: entity.budgets(policy).copied().collect(),
             abandoned: abandoned(&underway, aside, bounds.attempts).or_else(|| {
                 let paused = (entity.paused || shared.entity.paused) && aside.is_none();
-                paused.then(|| Conclusion::postponed("paused", entity.cadence(policy).min(), Chooser::Pace))
+                paused.then(|| Conclusion::postponed("paused", entity.cadence(policy).min(), Chooser::Rhythm))
+            }).or_else(|| {
+                // It fell due before them, or a process that does not know the calendar asked for it.
+                let quiet = opening(entity, policy, underway.trigger, now).filter(|_| aside.is_none() && underway.attempt == 1);
+                quiet.map(|_| Conclusion::postponed("quiet hours", Duration::ZERO, Chooser::QuietHours))
             }),
         };
         entity.underway = Some(underway);
@@ -138,14 +156,13 @@ pub(super) fn to_fold(entity: &Entity, policy: &Policy) -> usize {
 fn set_out(dossier: &mut Dossier, Setting { policy, now, .. }: Setting<'_>) -> Underway {
     let (signals, entity) = (offer(dossier), &mut dossier.entity);
     let due_at = entity.due_at().map_or(now, |due_at| due_at.min(now));
-    let scheduled = entity.next.as_ref().is_some_and(|next| next.at <= now);
+    let scheduled = entity.next.as_ref().filter(|next| next.at <= now).map(|next| next.by.trigger());
     let trigger = match entity.inbox.asked.take() {
         Some((trigger, at)) if at <= now => {
             entity.draw(policy, now);
             trigger
         }
-        _ if scheduled => Trigger::Schedule,
-        _ => Trigger::Call,
+        _ => scheduled.unwrap_or(Trigger::Call),
     };
     Underway { due_at, signals, ..first_attempt(entity, trigger, now) }
 }
@@ -175,6 +192,8 @@ fn first_attempt(entity: &mut Entity, trigger: Trigger, now: Timestamp) -> Under
         ran_by_goal: BTreeMap::new(),
         ran_by_cap: BTreeMap::new(),
         counted: false,
+        sightings: Arc::default(),
+        follow_ups: entity.agenda.follow_ups_made,
     }
 }
 
@@ -257,6 +276,21 @@ impl Rule for RenewIfHeld {
         Setting { now, .. }: Setting<'_>,
     ) -> Result<(), Error> {
         dossier.entity.held_by(&self.0)?.lease_until = now.plus(self.0.length);
+        Ok(())
+    }
+}
+
+/// Fixes what a wake's sources saw, so that every attempt is told the same and the commit takes just that.
+pub(crate) struct PinIfHeld {
+    pub(crate) lease: Lease,
+    pub(crate) sightings: Arc<[Sighting]>,
+}
+
+impl Rule for PinIfHeld {
+    type Answer = ();
+
+    fn apply(&self, dossier: &mut Dossier, _: &mut Dossier, _: Setting<'_>) -> Result<(), Error> {
+        dossier.entity.held_by(&self.lease)?.sightings = self.sightings.clone();
         Ok(())
     }
 }

@@ -6,12 +6,12 @@ use super::action::abandon_running;
 use super::begin::to_fold;
 use super::decide::cancel;
 use super::goals::{declare, declared_needs};
-use super::next::{schedule, settle_signals};
-use super::{Proposals, Rule, Setting, Shared, prune, spend};
+use super::next::{learn, schedule, settle_signals};
+use super::{Proposals, Rule, Setting, Shared, follow_ups, prune, spend};
 use crate::domain::action::{ActionRecord, MAX_REASON};
 use crate::domain::budget::{Budget, Spend};
 use crate::domain::entity::Entity;
-use crate::domain::goal::Goal;
+use crate::domain::goal::{Author, Goal};
 use crate::domain::receipt::{self, DetailHashes, Receipt};
 use crate::domain::text::{cut, quote};
 use crate::domain::wake::{Conclusion, Detail, Lease, NextWake, Outcome, Trigger, Underway, WakeRecord};
@@ -65,6 +65,9 @@ impl CommitIfHeld {
             entity.recent.drain(..to_fold(entity, setting.policy));
             entity.summary = cut(summary, MAX_SUMMARY).into();
         }
+        learn(entity, underway, conclusion);
+        let refused = conclusion.follow_ups.iter().filter(|_| succeeded).filter_map(|change| follow_ups::change(entity, change, Author::Model).err());
+        warnings.extend(refused.map(|error| format!("dropped a change to the follow-ups: {error}")));
         warnings.extend(schedule(entity, conclusion, setting));
         warnings.extend(settle_signals(dossier, underway, conclusion, setting));
         Aftermath { goals: changed, warnings, next: dossier.entity.next_wake() }

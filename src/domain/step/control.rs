@@ -2,6 +2,7 @@
 
 use super::decide::cancel;
 use super::goals::{declare, declared_needs};
+use super::plan::replan;
 use super::{Rule, Setting};
 use crate::domain::clock::Moment;
 use crate::domain::entity::Entity;
@@ -42,13 +43,14 @@ impl Rule for Start {
         let wait = policy.first_wake.unwrap_or(cadence.min() + room.mul_f64(share));
         let first = NextWake { at: now.plus(wait), by: Chooser::Start, reason: "the first wake".into() };
         entity.next = Some(first.clone());
+        replan(entity, setting, |_| {});
         if let Some(underway) = &mut entity.underway {
             underway.stopped = false;
         }
         if entity.inbox.waiting > 0 {
             entity.ask(Trigger::Signal, policy, now);
         }
-        Ok(first)
+        Ok(entity.next.clone().unwrap_or(first))
     }
 }
 
@@ -66,7 +68,8 @@ impl Rule for Stop {
     fn apply(&self, dossier: &mut Dossier, _: &mut Dossier, setting: Setting<'_>) -> Result<(), Error> {
         cancel(dossier, setting.now);
         let entity = &mut dossier.entity;
-        entity.next = None;
+        // Appointments that pass while it is stopped are not made up for.
+        (entity.next, entity.agenda.paced, entity.agenda.kept_through) = (None, None, None);
         entity.inbox.asked = None;
         if let Some(underway) = &mut entity.underway {
             underway.stopped = true;
@@ -116,19 +119,18 @@ impl Rule for EditProfile {
     }
 }
 
-fn edit(entity: &mut Entity, profile: &Profile, Setting { policy, now, .. }: Setting<'_>) {
+fn edit(entity: &mut Entity, profile: &Profile, setting @ Setting { policy, now, .. }: Setting<'_>) {
     let (old_cadence, old_budgets) = (entity.cadence, entity.budgets.clone());
     profile.apply(entity);
     // New settings must not wait for a wake that the old ones scheduled.
-    let cadence = entity.cadence(policy);
-    let Some(next) = &mut entity.next else { return };
-    match next.by {
-        Chooser::Budget if entity.budgets != old_budgets => {
-            next.at = next.at.min(now.plus(cadence.min()));
-            entity.inbox.held_until = None;
-        }
+    let (cadence, new_cadence) = (entity.cadence(policy), entity.cadence != old_cadence);
+    let paced_by = entity.agenda.paced.as_ref().or(entity.next.as_ref()).map(|next| next.by);
+    let new_budgets = paced_by == Some(Chooser::Budget) && entity.budgets != old_budgets;
+    entity.inbox.held_until.take_if(|_| new_budgets);
+    replan(entity, setting, |next| match next.by {
+        _ if new_budgets => next.at = next.at.min(now.plus(cadence.min())),
         Chooser::Budget | Chooser::RateLimit => {}
-        _ if entity.cadence != old_cadence => next.at = next.at.min(now.plus(cadence.max())),
+        _ if new_cadence => next.at = next.at.min(now.plus(cadence.max())),
         _ => {}
-    }
+    });
 }

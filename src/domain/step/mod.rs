@@ -9,11 +9,13 @@ mod begin;
 mod commit;
 mod control;
 mod decide;
+mod follow_ups;
 mod goals;
 #[cfg(feature = "kernel")]
 mod journal;
 mod judge;
 mod next;
+mod plan;
 mod prune;
 mod signal;
 mod spend;
@@ -22,10 +24,13 @@ use std::any::Any;
 
 pub(crate) use action::{ClaimActionIfHeld, Claimed, Settle};
 pub use begin::Begin;
-pub(crate) use begin::{BeginIfFree, HandBackIfHeld, NEWS_ROOM, RenewIfHeld};
+pub(crate) use begin::{BeginIfFree, HandBackIfHeld, NEWS_ROOM, PinIfHeld, RenewIfHeld};
 pub(crate) use commit::{CommitIfHeld, MAX_SUMMARY};
 pub(crate) use control::{EditProfile, SetPaused, Start, Stop};
 pub(crate) use decide::DecideIfOpen;
+pub(crate) use follow_ups::ChangeFollowUp;
+pub(crate) use next::upcoming;
+pub(crate) use plan::{Realign, opening};
 pub(crate) use goals::{ChangeGoal, Proposals};
 #[cfg(feature = "kernel")]
 pub(crate) use journal::AppendIfHeld;

@@ -3,12 +3,14 @@
 use std::time::Duration;
 
 use super::Setting;
-use crate::domain::Dossier;
+use super::plan::{keep_dates, replan};
+use crate::domain::agenda::Sighting;
+use crate::domain::{Digest, Dossier};
 use crate::domain::clock::{Moment, human};
 use crate::domain::entity::Entity;
 use crate::domain::signal::State;
 use crate::domain::text::cut;
-use crate::domain::wake::{Chooser, Conclusion, NextWake, Outcome, Trigger, Underway};
+use crate::domain::wake::{Cause, Chooser, Conclusion, NextWake, Outcome, Pace, Trigger, Underway};
 
 /// How soon signals get another wake after one has failed. It doubles like the pace.
 const SIGNAL_BACKOFF: Duration = Duration::from_secs(30);
@@ -21,31 +23,92 @@ fn is_postponed(conclusion: &Conclusion) -> bool {
     matches!(conclusion.outcome, Outcome::Skipped { .. }) && conclusion.retry_after.is_some()
 }
 
+/// Takes in what a wake saw: the sources' cursors, the dates that it kept, and a lesson for the rhythm.
+pub(super) fn learn(entity: &mut Entity, underway: &Underway, conclusion: &Conclusion) {
+    let succeeded = conclusion.outcome == Outcome::Succeeded;
+    let sightings = conclusion.sources.as_ref().map(|(_, sightings)| &**sightings);
+    if succeeded || sightings.is_some() {
+        entity.agenda.checks = conclusion.sources.as_ref().map(|(every, _)| *every);
+        let (cursors, sightings) = (&mut entity.agenda.cursors, sightings.unwrap_or_default());
+        cursors.retain(|name, _| sightings.iter().any(|sighting| sighting.source == *name));
+        // News must have been seen by a wake that succeeded. A cursor that passes over none can always move.
+        let taken = sightings.iter().filter(|sighting| succeeded || !sighting.is_news());
+        cursors.extend(taken.filter_map(|it| Some((it.source.clone(), it.cursor.clone()?))));
+    }
+    let all_quiet = sightings.is_some_and(|all| all.iter().all(|it| it.news == Ok(None)));
+    let found = succeeded && (conclusion.changed || sightings.is_some_and(|all| all.iter().any(Sighting::is_news)));
+    let skipped = matches!(conclusion.outcome, Outcome::Skipped { .. }) && !is_postponed(conclusion);
+    if succeeded || (skipped && all_quiet) {
+        entity.rhythm.observe(underway.started_at, found);
+    }
+    if succeeded || skipped {
+        keep_dates(entity, underway.follow_ups, underway.started_at);
+    }
+}
+
+/// The rhythm's suggestion, moved by up to a tenth so that entities with the same history drift apart.
+fn suggestion(entity: &Entity, Setting { policy, now, .. }: Setting<'_>) -> Duration {
+    let cadence = entity.cadence(policy);
+    let wait = entity.rhythm.suggest(now, cadence, policy.eagerness);
+    let share = Digest::of(&[entity.id.as_bytes(), &entity.wakes.to_be_bytes()]).fraction();
+    if wait == cadence.min() { wait } else { cadence.clamp(wait.mul_f64(0.9 + share / 5.0)) }
+}
+
+/// The wakes to come, if none of them finds anything.
+pub(crate) fn upcoming<'a>(mut entity: Entity, setting: Setting<'a>) -> impl Iterator<Item = NextWake> + 'a {
+    std::iter::from_fn(move || {
+        let next = entity.next_wake()?;
+        let now = next.at.max(setting.now);
+        let outcome = if entity.agenda.checks.is_some() { Outcome::Skipped { reason: String::new() } } else { Outcome::Succeeded };
+        (entity.inbox.asked, entity.wakes) = (None, entity.wakes + 1);
+        entity.rhythm.observe(now, false);
+        keep_dates(&mut entity, u64::MAX, now);
+        schedule(&mut entity, &outcome.into(), Setting { now, ..setting });
+        Some(next)
+    })
+}
+
 /// Sets the next wake, unless the entity is stopped. Warns if reflection left the window.
 pub(super) fn schedule(entity: &mut Entity, conclusion: &Conclusion, setting: Setting<'_>) -> Option<String> {
-    let (cadence, now) = (entity.cadence(setting.policy), setting.now);
+    let (cadence, now, checks) = (entity.cadence(setting.policy), setting.now, entity.agenda.checks);
     let (mut hold, mut warning) = (Duration::ZERO, None);
     let (mut wait, mut by, mut reason) = match (&conclusion.outcome, &conclusion.pace) {
-        (Outcome::Failed { .. }, _) => {
+        (Outcome::Failed { cause, .. }, _) => {
             let doubling = 2u32.saturating_pow(entity.failures);
-            let wait = cadence.clamp(cadence.min().saturating_mul(doubling));
-            hold = SIGNAL_BACKOFF.saturating_mul(doubling).min(wait);
-            (
-                wait,
-                Chooser::Backoff,
-                format!("backing off after failure {}", entity.failures.saturating_add(1)),
-            )
+            let wait = match checks.filter(|_| *cause == Cause::Source) {
+                // One broken source must not leave the others unchecked for long.
+                Some(every) => every.saturating_mul(doubling.min(4)).min(cadence.max()),
+                None => cadence.clamp(cadence.min().saturating_mul(doubling)),
+            };
+            hold = if *cause == Cause::Source { hold } else { SIGNAL_BACKOFF.saturating_mul(doubling).min(wait) };
+            (wait, Chooser::Backoff, format!("backing off after failure {}", entity.failures.saturating_add(1)))
         }
-        (Outcome::Succeeded, Some((proposed, reason))) => {
-            let wait = cadence.clamp(*proposed);
-            let (proposed, became) = (human(*proposed), human(wait));
-            warning = (proposed != became)
-                .then(|| format!("a wait of {proposed} is outside the window, and became {became}"));
-            entity.pace = Some(wait);
+        (Outcome::Succeeded, Some((pace, reason))) => {
+            let wait = cadence.clamp(match pace {
+                Pace::Sooner => suggestion(entity, setting) / 3,
+                Pace::Later => suggestion(entity, setting) * 3,
+                Pace::In(named) => *named,
+            });
+            if let Pace::In(named) = pace && human(*named) != human(wait) {
+                warning = Some(format!("a wait of {} is outside the window, and became {}", human(*named), human(wait)));
+            }
             (wait, Chooser::Reflection, cut(reason, 500).into())
         }
-        _ => (entity.pace(setting.policy), Chooser::Pace, "the usual pace".into()),
+        _ => (suggestion(entity, setting), Chooser::Rhythm, "the rhythm's suggestion".into()),
     };
+    if let Some(every) = checks {
+        let full = NextWake { at: now.plus(wait), by, reason: reason.clone() };
+        match (&conclusion.outcome, &conclusion.pace) {
+            (Outcome::Failed { cause: Cause::Source, .. }, _) | (Outcome::Skipped { .. }, _) => {}
+            (Outcome::Failed { .. }, _) | (_, Some((Pace::In(_), _))) => entity.agenda.owed = Some(full),
+            _ => {}
+        }
+        if by != Chooser::Backoff {
+            // However often sources are checked, the agent runs no more often than `min`.
+            wait = if conclusion.outcome == Outcome::Succeeded { every.max(cadence.min()) } else { every };
+            (by, reason) = (Chooser::Check, "to check the sources".into());
+        }
+    }
     entity.failures = match conclusion.outcome {
         Outcome::Failed { .. } => entity.failures.saturating_add(1),
         _ if is_postponed(conclusion) => entity.failures,
@@ -55,17 +118,19 @@ pub(super) fn schedule(entity: &mut Entity, conclusion: &Conclusion, setting: Se
     if let Some(asked) = conclusion.retry_after {
         let (asked, why) = match conclusion.held_by {
             Chooser::Budget => (asked.min(MAX_BUDGET_WAIT), "a budget is spent"),
-            _ => (asked.min(MAX_RETRY_AFTER), "the model's provider asked for this wait"),
+            Chooser::RateLimit => (asked.min(MAX_RETRY_AFTER), "a provider asked for this wait"),
+            _ => (asked, "it is paused"),
         };
-        hold = hold.max(asked);
+        // A source that wants a rest keeps no signal waiting.
+        if !matches!(conclusion.outcome, Outcome::Failed { cause: Cause::Source, .. }) {
+            hold = hold.max(asked);
+        }
         if asked > wait {
             (wait, by, reason) = (asked, conclusion.held_by, why.into());
         }
     }
     entity.inbox.held_until = (!hold.is_zero()).then(|| now.plus(hold));
-    if let Some(next) = &mut entity.next {
-        *next = NextWake { at: now.plus(wait), by, reason };
-    }
+    replan(entity, setting, |paced| *paced = NextWake { at: now.plus(wait), by, reason });
     warning
 }
 
@@ -132,6 +197,7 @@ fn ask_again(
         (true, _) => Some(Trigger::Decision),
         _ if underway.trigger == Trigger::Call && is_postponed(conclusion) => Some(Trigger::Call),
         (_, true) => Some(Trigger::Signal),
+        _ if succeeded && underway.sightings.iter().any(|sighting| sighting.more) => Some(Trigger::Source),
         _ => None,
     };
     // A stopped entity has had its one look, unless that went well and there was more than fitted.
@@ -141,7 +207,8 @@ fn ask_again(
     if let Some((trigger, _)) = entity.inbox.asked.take() {
         entity.ask(trigger, setting.policy, setting.now);
     } else if let Some(trigger) = undone {
-        entity.ask(Trigger::Signal, setting.policy, setting.now);
-        entity.inbox.asked = entity.inbox.asked.map(|(_, at)| (trigger, at));
+        entity.ask(trigger, setting.policy, setting.now);
+        let held_until = entity.inbox.held_until;
+        entity.inbox.asked = entity.inbox.asked.map(|(_, at)| (trigger, at.max(held_until.unwrap_or(at))));
     }
 }
