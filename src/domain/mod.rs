@@ -20,6 +20,7 @@ pub mod observer;
 mod policy;
 mod profile;
 pub mod receipt;
+pub mod rhythm;
 pub mod signal;
 pub mod step;
 pub(crate) mod text;
