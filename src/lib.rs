@@ -14,6 +14,7 @@ pub mod model;
 mod proactive;
 pub mod reflect;
 pub mod schedule;
+pub mod source;
 pub mod store;
 #[cfg(feature = "testing")]
 pub mod testing;
