@@ -110,7 +110,10 @@ impl Report {
         if let Some(zone) = claim.zone.iana_name().filter(|zone| *zone != "UTC") {
             writeln!(text, "In {zone} it is {}.", claim.zone.to_datetime(claim.at).strftime("%A %H:%M"))?;
         }
-        claim.appointments.iter().try_for_each(|name| writeln!(text, "It is time for the appointment {}.", quote(name, 200)))?;
+        claim
+            .appointments
+            .iter()
+            .try_for_each(|name| writeln!(text, "It is time for the appointment {}.", quote(name, 200)))?;
         if claim.failures > 0 {
             writeln!(text, "Wakes that have failed in a row before this one: {}.", claim.failures)?;
         }
@@ -143,11 +146,16 @@ impl Report {
         // What a source fitted into its room must not be cut for the escapes that quoting adds.
         let room = 2 * ROOM_FOR_NEWS / claim.sightings.len().max(2);
         claim.sightings.iter().try_for_each(|Sighting { source, news, more, .. }| {
-            let (source, more) = (quote(source, 100), if *more { " [more waits for a later wake]" } else { "" });
+            let (source, more) =
+                (quote(source, 100), if *more { " [more waits for a later wake]" } else { "" });
             match news {
                 Ok(Some(news)) => writeln!(self.text, "- {source} changed: {}{more}", quote_json(news, room)),
                 Ok(None) => writeln!(self.text, "- {source}: no change"),
-                Err(why) => writeln!(self.text, "- {source} could not be checked, so it may have changed: {}", quote(why, 300)),
+                Err(why) => writeln!(
+                    self.text,
+                    "- {source} could not be checked, so it may have changed: {}",
+                    quote(why, 300)
+                ),
             }
         })
     }

@@ -39,7 +39,13 @@ pub struct Calendar {
 impl Default for Calendar {
     fn default() -> Self {
         let breaks_quiet = vec![Trigger::Call, Trigger::Decision, Trigger::Appointment];
-        Self { appointments: Vec::new(), quiet: Vec::new(), breaks_quiet, spread: None, mistake: Mistake::default() }
+        Self {
+            appointments: Vec::new(),
+            quiet: Vec::new(),
+            breaks_quiet,
+            spread: None,
+            mistake: Mistake::default(),
+        }
     }
 }
 
@@ -51,7 +57,10 @@ impl Calendar {
         let comes = match cron.split_whitespace().count() {
             // With a field for seconds, "* 0 9 * * *" would wake sixty times.
             6.. => Err(invalid("it has more than five fields".into())),
-            _ => cron.parse::<Cron>().and_then(|it| it.find_next_occurrence(&DateTime::constant(2000, 1, 1, 0, 0, 0, 0), false)).map_err(|error| invalid(error.to_string())),
+            _ => cron
+                .parse::<Cron>()
+                .and_then(|it| it.find_next_occurrence(&DateTime::constant(2000, 1, 1, 0, 0, 0, 0), false))
+                .map_err(|error| invalid(error.to_string())),
         };
         self.mistake.keep(check_name("an appointment's name", name).and(comes));
         self.appointments.push((name.into(), cron.into()));
@@ -92,12 +101,19 @@ impl Calendar {
     }
 
     /// Each appointment's first time after `after`, with its name.
-    pub(crate) fn appointments_after<'a>(&'a self, after: Timestamp, zone: &'a TimeZone) -> impl Iterator<Item = (Timestamp, &'a str)> {
+    pub(crate) fn appointments_after<'a>(
+        &'a self,
+        after: Timestamp,
+        zone: &'a TimeZone,
+    ) -> impl Iterator<Item = (Timestamp, &'a str)> {
         self.appointments.iter().filter_map(move |(name, cron)| {
             let cron: Cron = cron.parse().ok()?;
             let next = |local: &DateTime| cron.find_next_occurrence(local, false).ok();
             let times = std::iter::successors(next(&zone.to_datetime(after)), next);
-            Some((times.map_while(|local| Some(instants(local, zone)?[0])).find(|at| *at > after)?, name.as_str()))
+            Some((
+                times.map_while(|local| Some(instants(local, zone)?[0])).find(|at| *at > after)?,
+                name.as_str(),
+            ))
         })
     }
 
@@ -117,7 +133,9 @@ impl Calendar {
     }
 
     fn quiet_until(&self, time: Time) -> Option<Time> {
-        let holds = |(from, until): &&(Time, Time)| if from < until { (*from..*until).contains(&time) } else { time >= *from || time < *until };
+        let holds = |(from, until): &&(Time, Time)| {
+            if from < until { (*from..*until).contains(&time) } else { time >= *from || time < *until }
+        };
         self.quiet.iter().find(holds).map(|(_, until)| *until)
     }
 }
@@ -134,6 +152,7 @@ fn instants(local: DateTime, zone: &TimeZone) -> Option<[Timestamp; 2]> {
 
 fn time_of_day(text: &str) -> Result<Time, Invalid> {
     let typed = text.trim().to_uppercase().replace(' ', "").replace("24:00", "00:00");
-    let read = ["%H:%M", "%I:%M%p", "%I%p"].into_iter().find_map(|format| Time::strptime(format, &typed).ok());
+    let read =
+        ["%H:%M", "%I:%M%p", "%I%p"].into_iter().find_map(|format| Time::strptime(format, &typed).ok());
     read.ok_or_else(|| Invalid::TimeOfDay(cut(text, 100).into()))
 }

@@ -1,19 +1,18 @@
 //! The thing that an agent looks after, and when it is due.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::agenda::Agenda;
-use super::rhythm::Rhythm;
-use super::step::opening;
 use super::budget::{Budget, Meters};
 use super::clock::{Moment, Timestamp};
 use super::journal::Journals;
 use super::limits::Bounds;
+use super::rhythm::Rhythm;
+use super::step::opening;
 use super::wake::{Chooser, Lease, NextWake, Trigger, Underway};
 use super::{Cadence, Calendar, Digest, Error, Id, Limits, Policy, is_default};
 
@@ -244,7 +243,9 @@ impl Entity {
         at = opening(self, policy, trigger, at).unwrap_or(at);
         self.inbox.asked = Some(match self.inbox.asked {
             // It keeps its own trigger, which may be what lets it break quiet hours.
-            Some(earlier) if opening(self, policy, trigger, earlier.1).is_some() && earlier.1 <= at => earlier,
+            Some(earlier) if opening(self, policy, trigger, earlier.1).is_some() && earlier.1 <= at => {
+                earlier
+            }
             Some((earlier, _)) if opening(self, policy, earlier, at).is_some() => (trigger, at),
             Some((Trigger::Call, earlier)) => (Trigger::Call, earlier.min(at)),
             Some((_, earlier)) => (trigger, earlier.min(at)),

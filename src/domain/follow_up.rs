@@ -33,7 +33,14 @@ pub struct FollowUp {
 impl FollowUp {
     /// A promise to do this at that time.
     pub fn new(promise: impl Into<String>, due: Timestamp) -> Self {
-        Self { number: 0, goal: None, promise: promise.into().trim().into(), due, by: Author::User, woke: false }
+        Self {
+            number: 0,
+            goal: None,
+            promise: promise.into().trim().into(),
+            due,
+            by: Author::User,
+            woke: false,
+        }
     }
 
     /// Files it under a goal.

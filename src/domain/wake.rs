@@ -11,13 +11,13 @@ use serde_json::Value;
 
 use super::action::{ActionRecord, Brief};
 use super::agenda::Sighting;
-use super::follow_up::{self, FollowUp};
-use super::rhythm::Rhythm;
 use super::budget::Budget;
 use super::clock::Timestamp;
+use super::follow_up::{self, FollowUp};
 use super::goal::{self, Goal};
 use super::limits::Bounds;
 use super::receipt::Receipt;
+use super::rhythm::Rhythm;
 use super::signal::SignalRecord;
 use super::{Bills, Cadence, Digest, Id, Record, Usage, is_default};
 

@@ -15,9 +15,9 @@ pub use sources::Watch;
 
 use self::chores::{Chores, Done};
 use self::sources::Sources;
-use crate::domain::clock::IntoDuration;
 use crate::agent::{Agent, Wake};
 use crate::domain::action::ActionRecord;
+use crate::domain::clock::IntoDuration;
 use crate::domain::goal::Change;
 use crate::domain::text::quote;
 use crate::domain::wake::{Claim, Conclusion, Outcome, Trigger, WakeRecord};
@@ -47,7 +47,14 @@ impl Heartbeat {
     /// A heartbeat that runs this agent at every wake, and reflects by rules.
     pub fn new(agent: impl Agent) -> Self {
         let chores = Chores { tools: agent.governed_tools(), checks: Vec::new() };
-        Self { agent: Arc::new(agent), reflection: Arc::new(ByRules), gate: None, input: None, chores, sources: Sources::default() }
+        Self {
+            agent: Arc::new(agent),
+            reflection: Arc::new(ByRules),
+            gate: None,
+            input: None,
+            chores,
+            sources: Sources::default(),
+        }
     }
 
     /// Replaces reflection.
@@ -194,7 +201,8 @@ impl Heartbeat {
         let Reflection { entry, changed, mut goals, follow_ups, pace, summary } = reflection;
         goals.iter_mut().for_each(|change| spare_notes(wake, change));
         let summary = (claim.to_fold > 0).then(|| summary.unwrap_or_else(|| ByRules::summary(claim)));
-        let mut conclusion = Conclusion { changed, goals, follow_ups, pace, summary, ..Conclusion::succeeded(entry) };
+        let mut conclusion =
+            Conclusion { changed, goals, follow_ups, pace, summary, ..Conclusion::succeeded(entry) };
         failure.inspect(|failure| failure.delay(&mut conclusion));
         conclusion
     }

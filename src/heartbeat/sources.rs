@@ -11,7 +11,7 @@ use crate::domain::clock::{IntoDuration, Moment};
 use crate::domain::step::PinIfHeld;
 use crate::domain::text::{check_json, check_name, cut, cut_json, quote};
 use crate::domain::wake::{Cause, Claim, Conclusion, Outcome, ROOM_FOR_NEWS};
-use crate::domain::{BoxError, Invalid, Mistake};
+use crate::domain::{Invalid, Mistake};
 use crate::govern::shield;
 use crate::source::{Look, MAX_CURSOR, RetryAfter, Seen, Source};
 use crate::store::Scope;
@@ -36,7 +36,13 @@ impl Watch {
     /// The name is the source's in reports, and the key of its cursor.
     pub fn new(name: &str, source: impl Source) -> Self {
         let timeout = Duration::from_mins(1);
-        Self { name: name.into(), source: Arc::new(source), baseline: false, timeout, mistake: Mistake::default() }
+        Self {
+            name: name.into(),
+            source: Arc::new(source),
+            baseline: false,
+            timeout,
+            mistake: Mistake::default(),
+        }
     }
 
     /// Makes an entity's first look set the cursor and report nothing.
@@ -54,22 +60,28 @@ impl Watch {
     async fn look(&self, scope: &Scope, claim: &Claim, room: usize) -> (Sighting, Option<Duration>) {
         let cursor = claim.cursors.get(&self.name).cloned();
         let silent = self.baseline && cursor.is_none();
-        let mut look = Look { data: claim.data.clone(), room, ..Look::new(claim.lease.entity.clone(), cursor) };
+        let mut look =
+            Look { data: claim.data.clone(), room, ..Look::new(claim.lease.entity.clone(), cursor) };
         let source = self.source.clone();
         let looking = async move {
             let mut seen = source.look(look.clone()).await;
-            for _ in 0..BASELINE_PAGES {
-                let Ok(Seen { cursor, more: true, .. }) = seen.as_ref().map_err(drop).and_then(|it| silent.then_some(it).ok_or(())) else { break };
+            for _ in 0..if silent { BASELINE_PAGES } else { 0 } {
+                let Ok(Seen { cursor, more: true, .. }) = &seen else { break };
                 look.cursor = Some(cursor.clone());
                 seen = source.look(look.clone()).await;
             }
-            match seen.map_err(BoxError::downcast::<RetryAfter>) {
+            match seen.map_err(|error| error.downcast::<RetryAfter>()) {
                 Ok(seen) => Ok(check_json("its cursor", &seen.cursor, MAX_CURSOR).map(|()| Ok(seen))?),
                 Err(Ok(asked)) => Ok(Err(*asked)),
                 Err(Err(error)) => Err(error),
             }
         };
-        let failed = |why: &str| Sighting { source: self.name.clone(), news: Err(cut(why, 1_000).into()), more: false, cursor: None };
+        let failed = |why: &str| Sighting {
+            source: self.name.clone(),
+            news: Err(cut(why, 1_000).into()),
+            more: false,
+            cursor: None,
+        };
         match shield("it", scope.clock(), self.timeout, looking).await {
             Ok(Ok(Seen { news, cursor, more, .. })) => {
                 let news = news.filter(|_| !silent).map(|news| cut_json(&news, MAX_NEWS));
@@ -114,16 +126,32 @@ impl Sources {
     /// Puts what the sources see in the claim. If the agent need not run, the error is what to commit.
     pub(super) async fn look(&self, scope: &Scope, claim: &mut Claim) -> Result<(), Conclusion> {
         // An earlier attempt's sightings stand, since its run may go on from its journal.
-        let Some(interval) = self.interval(claim).filter(|_| claim.sightings.is_empty()) else { return Ok(()) };
-        let looks = self.watches.iter().map(|watch| watch.look(scope, claim, ROOM_FOR_NEWS / self.watches.len().max(2)));
+        let Some(interval) = self.interval(claim).filter(|_| claim.sightings.is_empty()) else {
+            return Ok(());
+        };
+        let looks = self
+            .watches
+            .iter()
+            .map(|watch| watch.look(scope, claim, ROOM_FOR_NEWS / self.watches.len().max(2)));
         let (sightings, asked): (Vec<_>, Vec<_>) = join_all(Vec::from_iter(looks)).await.into_iter().unzip();
         claim.sightings = sightings.into();
 
-        let told = !claim.news.is_empty() || claim.actions.iter().any(|action| action.effect() == Effect::Granted);
-        if claim.occasion || told || claim.awake_by < claim.at.plus(interval) || claim.sightings.iter().any(Sighting::is_news) {
+        let told =
+            !claim.news.is_empty() || claim.actions.iter().any(|action| action.effect() == Effect::Granted);
+        if claim.occasion
+            || told
+            || claim.awake_by < claim.at.plus(interval)
+            || claim.sightings.iter().any(Sighting::is_news)
+        {
             let pin = PinIfHeld { lease: claim.lease.clone(), sightings: claim.sightings.clone() };
-            let unpinned = |error| Outcome::Failed { cause: Cause::Outage, error: format!("what the sources saw was not stored: {error}") };
-            return scope.insist(&claim.lease, pin, claim.lease.length).await.map_err(|error| unpinned(error).into());
+            let unpinned = |error| Outcome::Failed {
+                cause: Cause::Outage,
+                error: format!("what the sources saw was not stored: {error}"),
+            };
+            return scope
+                .insist(&claim.lease, pin, claim.lease.length)
+                .await
+                .map_err(|error| unpinned(error).into());
         }
         let failures = failures(claim).collect::<Vec<_>>().join("; ");
         Err(match failures.is_empty() {

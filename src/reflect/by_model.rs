@@ -111,7 +111,14 @@ fn schema(with_summary: bool) -> Value {
     let properties = [
         ("entry", reply::text()),
         ("changed", json!({"type": "boolean"})),
-        ("follow_ups", reply::list_of(reply::object([("goal", reply::text()), ("promise", reply::text()), ("due", time())]))),
+        (
+            "follow_ups",
+            reply::list_of(reply::object([
+                ("goal", reply::text()),
+                ("promise", reply::text()),
+                ("due", time()),
+            ])),
+        ),
         ("closed_follow_ups", reply::list_of(json!({"type": "integer"}))),
         ("next_wake", json!({"type": "string", "enum": ["suggested", "sooner", "later", "at"]})),
         ("next_wake_at", json!({"anyOf": [{"type": "null"}, time()]})),

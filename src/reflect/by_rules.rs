@@ -17,7 +17,8 @@ impl ByRules {
     /// What can be said of any run, without an opinion on the pace.
     pub(crate) fn facts(wake: &Wake, transcript: &Transcript) -> Reflection {
         let sighted = wake.claim().sightings.iter().any(|sighting| sighting.is_news());
-        let busy = || sighted || wake.signals().len() > 0 || wake.actions().iter().any(|action| action.acted());
+        let busy =
+            || sighted || wake.signals().len() > 0 || wake.actions().iter().any(|action| action.acted());
         Reflection::new(&transcript.output, transcript.changed.unwrap_or_else(busy))
     }
 

@@ -6,9 +6,9 @@ use serde_json::{Map, Value, json};
 
 use crate::agent::Wake;
 use crate::domain::BoxError;
-use crate::domain::goal::{Change, Edit, Goal, MAX_OPEN, Priority, Status};
 use crate::domain::clock::{Moment, Timestamp};
 use crate::domain::follow_up::{self, FollowUp};
+use crate::domain::goal::{Change, Edit, Goal, MAX_OPEN, Priority, Status};
 use crate::domain::text::{cut, quote};
 use crate::domain::wake::Pace;
 use crate::model::{Finish, Model, Request};
@@ -87,12 +87,22 @@ impl<'a> Parts<'a> {
         let added = Vec::from_iter(promises.into_iter().filter_map(|new| {
             let made = FollowUp::new(cut(&new.promise, follow_up::MAX_PROMISE), self.time(&new.due)?);
             // A promise under a goal that is not there is still a promise.
-            let goal = new.goal.map(|name| key_for(&name, &goals)).filter(|key| goals.iter().any(|goal| goal.key == *key));
+            let goal = new
+                .goal
+                .map(|name| key_for(&name, &goals))
+                .filter(|key| goals.iter().any(|goal| goal.key == *key));
             Some(follow_up::Change::Add(FollowUp { goal, ..made }))
         }));
         // Only those that it was shown, since the user may have added one meanwhile.
         let shown = |number: &u64| self.wake.claim().follow_ups.iter().any(|it| it.number == *number);
-        let closed = Vec::from_iter(self.fields.get("closed_follow_ups").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_u64));
+        let closed = Vec::from_iter(
+            self.fields
+                .get("closed_follow_ups")
+                .and_then(Value::as_array)
+                .into_iter()
+                .flatten()
+                .filter_map(Value::as_u64),
+        );
         closed.into_iter().filter(shown).map(follow_up::Change::Close).chain(added).collect()
     }
 

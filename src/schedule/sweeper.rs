@@ -65,7 +65,12 @@ impl Sweeper {
                 let scope = scope.clone();
                 tokio::spawn(async move {
                     if let Err(error) = scope.realign().await {
-                        scope.trouble(None, format_args!("the clock was set back, and some wakes may be late by as much: {error}"));
+                        scope.trouble(
+                            None,
+                            format_args!(
+                                "the clock was set back, and some wakes may be late by as much: {error}"
+                            ),
+                        );
                     }
                 });
             }

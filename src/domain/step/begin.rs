@@ -8,9 +8,9 @@ use super::action::abandon_running;
 use super::decide::expire;
 use super::goals::{declare, declared_needs, open};
 use super::plan::{appointments_due, opening};
-use crate::domain::agenda::Sighting;
 use super::{Rule, Setting, Shared};
 use crate::domain::action::ActionRecord;
+use crate::domain::agenda::Sighting;
 use crate::domain::clock::{Moment, Timestamp};
 use crate::domain::entity::Entity;
 use crate::domain::signal::{self, MAX_SHOWN, State};
@@ -88,7 +88,10 @@ impl Begin {
         let dated = agenda.follow_ups.iter().any(|it| !it.woke && it.due <= now) || !appointments.is_empty();
         let owed = agenda.owed.as_ref().is_some_and(|owed| owed.at <= now);
         let claim = Claim {
-            occasion: !matches!(underway.trigger, Trigger::Schedule | Trigger::Source) || !shown.is_empty() || dated || owed,
+            occasion: !matches!(underway.trigger, Trigger::Schedule | Trigger::Source)
+                || !shown.is_empty()
+                || dated
+                || owed,
             awake_by: entity.last_awake.unwrap_or(entity.created_at).plus(entity.cadence(policy).max()),
             follow_ups: agenda.follow_ups.clone(),
             appointments,
@@ -122,14 +125,19 @@ impl Begin {
             missed: Default::default(),
             news: news(entity.news.iter().take(MAX_NEWS_SHOWN).filter_map(|number| actions.get(number))),
             budgets: entity.budgets(policy).copied().collect(),
-            abandoned: abandoned(&underway, aside, bounds.attempts).or_else(|| {
-                let paused = (entity.paused || shared.entity.paused) && aside.is_none();
-                paused.then(|| Conclusion::postponed("paused", entity.cadence(policy).min(), Chooser::Rhythm))
-            }).or_else(|| {
-                // It fell due before them, or a process that does not know the calendar asked for it.
-                let quiet = opening(entity, policy, underway.trigger, now).filter(|_| aside.is_none() && underway.attempt == 1);
-                quiet.map(|_| Conclusion::postponed("quiet hours", Duration::ZERO, Chooser::QuietHours))
-            }),
+            abandoned: abandoned(&underway, aside, bounds.attempts)
+                .or_else(|| {
+                    let paused = (entity.paused || shared.entity.paused) && aside.is_none();
+                    paused.then(|| {
+                        Conclusion::postponed("paused", entity.cadence(policy).min(), Chooser::Rhythm)
+                    })
+                })
+                .or_else(|| {
+                    // It fell due before them, or a process that does not know the calendar asked for it.
+                    let quiet = opening(entity, policy, underway.trigger, now)
+                        .filter(|_| aside.is_none() && underway.attempt == 1);
+                    quiet.map(|_| Conclusion::postponed("quiet hours", Duration::ZERO, Chooser::QuietHours))
+                }),
         };
         entity.underway = Some(underway);
         claim

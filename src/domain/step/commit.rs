@@ -66,7 +66,11 @@ impl CommitIfHeld {
             entity.summary = cut(summary, MAX_SUMMARY).into();
         }
         learn(entity, underway, conclusion);
-        let refused = conclusion.follow_ups.iter().filter(|_| succeeded).filter_map(|change| follow_ups::change(entity, change, Author::Model).err());
+        let refused = conclusion
+            .follow_ups
+            .iter()
+            .filter(|_| succeeded)
+            .filter_map(|change| follow_ups::change(entity, change, Author::Model).err());
         warnings.extend(refused.map(|error| format!("dropped a change to the follow-ups: {error}")));
         warnings.extend(schedule(entity, conclusion, setting));
         warnings.extend(settle_signals(dossier, underway, conclusion, setting));

@@ -29,11 +29,11 @@ pub(crate) use commit::{CommitIfHeld, MAX_SUMMARY};
 pub(crate) use control::{EditProfile, SetPaused, Start, Stop};
 pub(crate) use decide::DecideIfOpen;
 pub(crate) use follow_ups::ChangeFollowUp;
-pub(crate) use next::upcoming;
-pub(crate) use plan::{Realign, opening};
 pub(crate) use goals::{ChangeGoal, Proposals};
 #[cfg(feature = "kernel")]
 pub(crate) use journal::AppendIfHeld;
+pub(crate) use next::upcoming;
+pub(crate) use plan::{Realign, opening};
 pub(crate) use signal::{Ask, RetryParked};
 pub(crate) use spend::{AdmitIfHeld, Refusal, Reservation, ReserveIfHeld, SettleSpend};
 

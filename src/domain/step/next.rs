@@ -5,12 +5,12 @@ use std::time::Duration;
 use super::Setting;
 use super::plan::{keep_dates, replan};
 use crate::domain::agenda::Sighting;
-use crate::domain::{Digest, Dossier};
 use crate::domain::clock::{Moment, human};
 use crate::domain::entity::Entity;
 use crate::domain::signal::State;
 use crate::domain::text::cut;
 use crate::domain::wake::{Cause, Chooser, Conclusion, NextWake, Outcome, Pace, Trigger, Underway};
+use crate::domain::{Digest, Dossier};
 
 /// How soon signals get another wake after one has failed. It doubles like the pace.
 const SIGNAL_BACKOFF: Duration = Duration::from_secs(30);
@@ -36,7 +36,8 @@ pub(super) fn learn(entity: &mut Entity, underway: &Underway, conclusion: &Concl
         cursors.extend(taken.filter_map(|it| Some((it.source.clone(), it.cursor.clone()?))));
     }
     let all_quiet = sightings.is_some_and(|all| all.iter().all(|it| it.news == Ok(None)));
-    let found = succeeded && (conclusion.changed || sightings.is_some_and(|all| all.iter().any(Sighting::is_news)));
+    let found =
+        succeeded && (conclusion.changed || sightings.is_some_and(|all| all.iter().any(Sighting::is_news)));
     let skipped = matches!(conclusion.outcome, Outcome::Skipped { .. }) && !is_postponed(conclusion);
     if succeeded || (skipped && all_quiet) {
         entity.rhythm.observe(underway.started_at, found);
@@ -59,7 +60,11 @@ pub(crate) fn upcoming<'a>(mut entity: Entity, setting: Setting<'a>) -> impl Ite
     std::iter::from_fn(move || {
         let next = entity.next_wake()?;
         let now = next.at.max(setting.now);
-        let outcome = if entity.agenda.checks.is_some() { Outcome::Skipped { reason: String::new() } } else { Outcome::Succeeded };
+        let outcome = if entity.agenda.checks.is_some() {
+            Outcome::Skipped { reason: String::new() }
+        } else {
+            Outcome::Succeeded
+        };
         (entity.inbox.asked, entity.wakes) = (None, entity.wakes + 1);
         entity.rhythm.observe(now, false);
         keep_dates(&mut entity, u64::MAX, now);
@@ -80,8 +85,16 @@ pub(super) fn schedule(entity: &mut Entity, conclusion: &Conclusion, setting: Se
                 Some(every) => every.saturating_mul(doubling.min(4)).min(cadence.max()),
                 None => cadence.clamp(cadence.min().saturating_mul(doubling)),
             };
-            hold = if *cause == Cause::Source { hold } else { SIGNAL_BACKOFF.saturating_mul(doubling).min(wait) };
-            (wait, Chooser::Backoff, format!("backing off after failure {}", entity.failures.saturating_add(1)))
+            hold = if *cause == Cause::Source {
+                hold
+            } else {
+                SIGNAL_BACKOFF.saturating_mul(doubling).min(wait)
+            };
+            (
+                wait,
+                Chooser::Backoff,
+                format!("backing off after failure {}", entity.failures.saturating_add(1)),
+            )
         }
         (Outcome::Succeeded, Some((pace, reason))) => {
             let wait = cadence.clamp(match pace {
@@ -89,8 +102,14 @@ pub(super) fn schedule(entity: &mut Entity, conclusion: &Conclusion, setting: Se
                 Pace::Later => suggestion(entity, setting) * 3,
                 Pace::In(named) => *named,
             });
-            if let Pace::In(named) = pace && human(*named) != human(wait) {
-                warning = Some(format!("a wait of {} is outside the window, and became {}", human(*named), human(wait)));
+            if let Pace::In(named) = pace
+                && human(*named) != human(wait)
+            {
+                warning = Some(format!(
+                    "a wait of {} is outside the window, and became {}",
+                    human(*named),
+                    human(wait)
+                ));
             }
             (wait, Chooser::Reflection, cut(reason, 500).into())
         }

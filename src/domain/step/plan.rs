@@ -26,8 +26,12 @@ pub(super) fn replan(entity: &mut Entity, setting: Setting<'_>, change: impl FnO
     let owed = agenda.owed.clone().filter(|owed| owed.at > setting.now);
     let dates = agenda.appointment.clone().into_iter().chain(follow_ups).chain(owed);
     // They wait out a back-off, as signals do.
-    let dates = dates.map(|date| NextWake { at: date.at.max(entity.inbox.held_until.unwrap_or(date.at)), ..date });
-    let next = dates.chain([paced.clone()]).map(|wake| outside_quiet_hours(wake, entity, setting.policy)).min_by_key(|wake| wake.at);
+    let dates =
+        dates.map(|date| NextWake { at: date.at.max(entity.inbox.held_until.unwrap_or(date.at)), ..date });
+    let next = dates
+        .chain([paced.clone()])
+        .map(|wake| outside_quiet_hours(wake, entity, setting.policy))
+        .min_by_key(|wake| wake.at);
     entity.agenda.paced = (next.as_ref() != Some(&paced)).then_some(paced);
     entity.next = next;
 }
@@ -37,7 +41,11 @@ fn find_appointment(entity: &mut Entity, Setting { policy, now, .. }: Setting<'_
     let (after, zone) = (entity.agenda.kept_through.unwrap_or(now), entity.zone(policy));
     let delay = calendar.spread.unwrap_or_default().mul_f64(share(entity));
     let first = calendar.appointments_after(after, &zone).min();
-    let first = first.map(|(at, name)| NextWake { at: at.plus(delay), by: Chooser::Appointment, reason: name.into() });
+    let first = first.map(|(at, name)| NextWake {
+        at: at.plus(delay),
+        by: Chooser::Appointment,
+        reason: name.into(),
+    });
     (entity.agenda.kept_through, entity.agenda.appointment) = (first.is_some().then_some(after), first);
 }
 
@@ -51,7 +59,12 @@ fn outside_quiet_hours(wake: NextWake, entity: &Entity, policy: &Policy) -> Next
 }
 
 /// When the entity may wake for this trigger, if quiet hours keep it from doing so `at` this time.
-pub(crate) fn opening(entity: &Entity, policy: &Policy, trigger: Trigger, at: Timestamp) -> Option<Timestamp> {
+pub(crate) fn opening(
+    entity: &Entity,
+    policy: &Policy,
+    trigger: Trigger,
+    at: Timestamp,
+) -> Option<Timestamp> {
     let (calendar, zone) = (entity.calendar(policy).filter(|it| it.has_quiet_hours())?, entity.zone(policy));
     let opening = calendar.opening(trigger, at, &zone)?;
     let spread = calendar.spread.unwrap_or(entity.cadence(policy).min().min(Duration::from_hours(1)));
@@ -66,8 +79,14 @@ fn share(entity: &Entity) -> f64 {
 
 /// The names of the appointments that are due by `at`. Those that were missed several times count once.
 pub(super) fn appointments_due(entity: &Entity, policy: &Policy, at: Timestamp) -> Vec<String> {
-    let Some((calendar, after)) = entity.calendar(policy).zip(entity.agenda.kept_through) else { return Vec::new() };
-    calendar.appointments_after(after, &entity.zone(policy)).filter(|(due, _)| *due <= at).map(|(_, name)| name.into()).collect()
+    let Some((calendar, after)) = entity.calendar(policy).zip(entity.agenda.kept_through) else {
+        return Vec::new();
+    };
+    calendar
+        .appointments_after(after, &entity.zone(policy))
+        .filter(|(due, _)| *due <= at)
+        .map(|(_, name)| name.into())
+        .collect()
 }
 
 /// Notes that everything that was due by `at` has had its wake.
@@ -85,8 +104,10 @@ impl Realign {
     /// Whether the entity was last touched at a time that is now in the future.
     pub(crate) fn is_needed(entity: &Entity, policy: &Policy, now: Timestamp) -> bool {
         let paced = entity.agenda.paced.as_ref().or(entity.next.as_ref());
-        let far = |it: &NextWake| it.at.past(now) > entity.cadence(policy).max() && !it.by.may_pass_the_window();
-        let leased = entity.underway.as_ref().is_some_and(|it| it.lease_until.past(now) > entity.bounds(policy).lease);
+        let far =
+            |it: &NextWake| it.at.past(now) > entity.cadence(policy).max() && !it.by.may_pass_the_window();
+        let leased =
+            entity.underway.as_ref().is_some_and(|it| it.lease_until.past(now) > entity.bounds(policy).lease);
         paced.is_some_and(far) || leased || entity.last_awake > Some(now)
     }
 }
@@ -94,7 +115,12 @@ impl Realign {
 impl Rule for Realign {
     type Answer = ();
 
-    fn apply(&self, Dossier { entity, .. }: &mut Dossier, _: &mut Dossier, setting: Setting<'_>) -> Result<(), Error> {
+    fn apply(
+        &self,
+        Dossier { entity, .. }: &mut Dossier,
+        _: &mut Dossier,
+        setting: Setting<'_>,
+    ) -> Result<(), Error> {
         let Setting { policy, now, .. } = setting;
         if !Self::is_needed(entity, policy, now) {
             return Ok(());
