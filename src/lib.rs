@@ -68,4 +68,6 @@ mod manual {
     struct Fabrication;
     #[doc = include_str!("../docs/deployment.md")]
     struct Deployment;
+    #[doc = include_str!("../docs/pace.md")]
+    struct Pace;
 }

@@ -12,6 +12,7 @@ const FIRST_LOOK: &str = "--max-count=5";
 
 pub(crate) struct Repository(String);
 
+#[derive(serde::Serialize, serde::Deserialize)]
 pub(crate) struct Commit {
     pub(crate) hash: String,
     pub(crate) author: String,
@@ -48,7 +49,7 @@ impl Repository {
             let shown = self
                 .git(&["show", "--no-show-signature", "--format=%an%n%s", "--shortstat", hash, "--"])
                 .await?;
-            let mut lines = shown.lines().map(|line| line.trim().to_owned());
+            let mut lines = shown.lines().map(|line| line.trim().chars().take(300).collect::<String>());
             let (author, subject) = (lines.next().unwrap_or_default(), lines.next().unwrap_or_default());
             commits.push(Commit { hash: hash.into(), author, subject, changes: lines.collect() });
         }

@@ -7,7 +7,7 @@
 //!
 //! Reports go to standard output, and the narration to standard error. State is in `./wakeloop.db`.
 //! With a provider's key or URL in the environment, the kernel writes the reports on that model, which also
-//! sets the pace.
+//! reflects.
 
 mod git;
 
@@ -15,16 +15,17 @@ use std::io::Write as _;
 use std::process::ExitCode;
 
 use async_trait::async_trait;
+use serde::Deserialize;
 use serde_json::json;
 use wakeloop::action::Denial;
 use wakeloop::kernel::Ending;
 use wakeloop::model::{self, Provider};
+use wakeloop::source::{Look, Seen};
 use wakeloop::tool::{self, Context};
 use wakeloop::{Action, Agent, BoxError, Goal, Kernel, Limits, Model, Transcript, Wake, govern, proactive};
 
 use crate::git::{Commit, Repository};
 
-const GOAL: &str = "Report new commits";
 const COMMITS_PER_WAKE: usize = 10;
 
 #[tokio::main]
@@ -41,22 +42,18 @@ async fn watch() -> Result<(), BoxError> {
     let model = model::from_env()?;
 
     let builder = proactive("watch-repo", Watcher { writer: model.clone().map(writer).transpose()? })
-        .goal(
-            Goal::new(GOAL, "Report each commit once. Come back sooner while people are committing.")
-                .pinned(),
-        )
+        .source("commits", unreported)
+        .check_every("5s")
+        .goal(Goal::new("Report new commits", "Report each commit once.").pinned())
         .limits(Limits::default().lease("3s"));
     let builder = match model {
         Some(model) => {
             eprintln!("Reports and reflection are by the model {}.", model.name());
-            // Looking is free and the model is not, so it is called only when there is news.
-            let has_news =
-                async |wake: Wake| Ok(last_seen(&wake).is_none() || !unreported(&wake).await?.is_empty());
-            builder.reflect_with(model).should_wake(has_news).cadence("10s", "2m")
+            builder.reflect_with(model).cadence("10s", "24h")
         }
         None => {
             eprintln!("No model is configured, so the agent is plain Rust and reflection is by rules.");
-            builder.cadence("2s", "30s")
+            builder.cadence("2s", "24h")
         }
     };
     let handle = builder.build().await?;
@@ -73,7 +70,7 @@ async fn watch() -> Result<(), BoxError> {
     Ok(())
 }
 
-#[derive(serde::Deserialize, schemars::JsonSchema)]
+#[derive(Deserialize, schemars::JsonSchema)]
 struct Hash {
     /// The commit's hash.
     hash: String,
@@ -95,7 +92,8 @@ struct Watcher {
 #[async_trait]
 impl Agent for Watcher {
     async fn run(&self, wake: Wake) -> Result<Transcript, BoxError> {
-        let commits = unreported(&wake).await?;
+        let commits: Vec<Commit> =
+            wake.seen("commits").map(Vec::deserialize).transpose()?.unwrap_or_default();
         let mut reported = 0;
         for commit in &commits {
             let text = self.describe(&wake, commit).await?;
@@ -108,9 +106,7 @@ impl Agent for Watcher {
                 Err(error) => return Err(error.into()),
             }
         }
-        let last = commits.last().map(|commit| commit.hash.clone()).or(last_seen(&wake));
-        wake.note(GOAL, last.as_deref().unwrap_or(git::BEGINNING));
-        Ok(Transcript::new(format!("New commits: {reported}.")).changed(!commits.is_empty()))
+        Ok(Transcript::new(format!("New commits: {reported}.")))
     }
 }
 
@@ -132,15 +128,12 @@ impl Watcher {
     }
 }
 
-/// The goal's scratchpad holds the last commit that was seen.
-fn last_seen(wake: &Wake) -> Option<String> {
-    wake.goals()
-        .into_iter()
-        .find(|goal| goal.key == GOAL)
-        .map(|goal| goal.scratchpad)
-        .filter(|it| !it.is_empty())
-}
-
-async fn unreported(wake: &Wake) -> Result<Vec<Commit>, BoxError> {
-    Repository::at(wake.entity()).commits_after(&last_seen(wake).unwrap_or_default(), COMMITS_PER_WAKE).await
+/// Looking is free and a model is not, so the agent runs only when this has news. Its cursor is the last commit seen.
+async fn unreported(look: Look) -> Result<Seen, BoxError> {
+    let last = look.cursor.as_ref().and_then(|cursor| cursor.as_str());
+    let commits =
+        Repository::at(&look.entity).commits_after(last.unwrap_or_default(), COMMITS_PER_WAKE).await?;
+    let Some(newest) = commits.last() else { return Ok(Seen::nothing(last.unwrap_or(git::BEGINNING))) };
+    let seen = Seen::news(json!(commits), newest.hash.as_str());
+    Ok(if commits.len() == COMMITS_PER_WAKE { seen.and_more() } else { seen })
 }

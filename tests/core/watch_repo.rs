@@ -86,7 +86,7 @@ async fn it_reports_each_commit_once_across_a_kill() {
 #[tokio::test]
 async fn it_uses_the_model_in_the_environment() {
     let answer = async |Json(request): Json<Value>| {
-        let reflection = json!({"entry": "Told the team.", "changed": true, "next_wake_minutes": 1, "next_wake_reason": "busy"});
+        let reflection = json!({"entry": "Told the team.", "changed": true, "next_wake": "suggested", "next_wake_reason": "busy"});
         let text = if request["response_format"].is_null() {
             "A fine commit.".into()
         } else {
@@ -111,7 +111,12 @@ async fn it_uses_the_model_in_the_environment() {
     let mut watching =
         Watching::start(folder.path(), &[("OPENAI_BASE_URL", &url), ("WAKELOOP_MODEL", "stand-in")]);
     assert_eq!(watching.report().await, "A fine commit.");
-    for words in ["by the model stand-in", "gave: one", "done: Told the team.", "next wake in 1m: busy"] {
+    for words in [
+        "by the model stand-in",
+        "gave: one",
+        "done: Told the team.",
+        "next wake in 10s: to check the sources",
+    ] {
         watching.until(words).await;
     }
 }
