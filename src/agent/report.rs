@@ -1,6 +1,6 @@
 //! What the agent is told when it wakes.
 //!
-//! Each section has a bound of its own, so the whole stays under 256 KB and no section can crowd out
+//! Each section has a bound of its own, so the whole stays under 384 KB and no section can crowd out
 //! another. Text that is not ours is quoted on one line, so it can't pass for a heading.
 
 use std::cmp::Reverse;

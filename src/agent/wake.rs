@@ -24,7 +24,7 @@ use crate::tool::{Context, Tool};
 /// The most of a tool's result that [`Wake::call`] hands back for a model to read.
 const MAX_RESULT: usize = 32_000;
 /// A report always fits. Only an input of the user's own can be cut, and only in the ledger.
-const MAX_INPUT_KEPT: usize = 256_000;
+const MAX_INPUT_KEPT: usize = 384_000;
 
 /// One turn of an entity's loop, as its agent sees it. Cloning is cheap, and a clone can go to another task.
 #[derive(Clone, Debug)]
@@ -246,7 +246,8 @@ impl Wake {
         self.log().follow_ups.push(follow_up::Change::Add(follow_up));
     }
 
-    /// Closes the [follow-up](Claim::follow_ups) with this number if the wake succeeds.
+    /// Closes the [follow-up](Claim::follow_ups) with this number if the wake succeeds. One of the user's
+    /// must be due.
     pub fn close_follow_up(&self, number: u64) {
         self.log().follow_ups.push(follow_up::Change::Close(number));
     }

@@ -49,7 +49,8 @@ pub struct Sighting {
     pub news: Result<Option<Value>, String>,
     /// Whether it has more than this.
     pub more: bool,
-    pub(crate) cursor: Option<Value>,
+    /// It counts only if the source could look.
+    pub(crate) cursor: Value,
 }
 
 impl Sighting {

@@ -202,6 +202,12 @@ impl Entity {
         self.cadence.unwrap_or(policy.cadence)
     }
 
+    /// When its agent will have slept for the cadence's `max`. If the clock was set back, nobody knows.
+    pub(crate) fn awake_by(&self, policy: &Policy, now: Timestamp) -> Timestamp {
+        let (since, cadence) = (self.last_awake.unwrap_or(self.created_at), self.cadence(policy));
+        if since.past(now) > cadence.min() { now } else { since.plus(cadence.max()) }
+    }
+
     pub(crate) fn calendar<'a>(&'a self, policy: &'a Policy) -> Option<&'a Calendar> {
         self.calendar.as_ref().or(policy.calendar.as_ref())
     }

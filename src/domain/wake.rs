@@ -119,10 +119,6 @@ impl Chooser {
             _ => Trigger::Schedule,
         }
     }
-
-    pub(crate) fn may_pass_the_window(self) -> bool {
-        matches!(self, Self::Start | Self::RateLimit | Self::Budget)
-    }
 }
 
 /// How reflection would have the next wake differ from the rhythm's suggestion. The window still holds.

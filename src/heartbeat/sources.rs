@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use serde_json::Value;
 
 use crate::domain::action::Effect;
 use crate::domain::agenda::Sighting;
@@ -80,12 +81,14 @@ impl Watch {
             source: self.name.clone(),
             news: Err(cut(why, 1_000).into()),
             more: false,
-            cursor: None,
+            cursor: Value::Null,
         };
         match shield("it", scope.clock(), self.timeout, looking).await {
             Ok(Ok(Seen { news, cursor, more, .. })) => {
-                let news = news.filter(|_| !silent).map(|news| cut_json(&news, MAX_NEWS));
-                (Sighting { source: self.name.clone(), news: Ok(news), more, cursor: Some(cursor) }, None)
+                // A null would come back from the store as no news.
+                let kept = |news: Value| if news.is_null() { true.into() } else { cut_json(&news, MAX_NEWS) };
+                let news = news.filter(|_| !silent).map(kept);
+                (Sighting { source: self.name.clone(), news: Ok(news), more, cursor }, None)
             }
             Ok(Err(asked)) => (failed(&asked.to_string()), Some(asked.0)),
             Err(failure) => (failed(&failure.error), None),

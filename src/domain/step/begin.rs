@@ -92,7 +92,7 @@ impl Begin {
                 || !shown.is_empty()
                 || dated
                 || owed,
-            awake_by: entity.last_awake.unwrap_or(entity.created_at).plus(entity.cadence(policy).max()),
+            awake_by: entity.awake_by(policy, now),
             follow_ups: agenda.follow_ups.clone(),
             appointments,
             sightings: underway.sightings.clone(),
@@ -165,7 +165,11 @@ fn set_out(dossier: &mut Dossier, Setting { policy, now, .. }: Setting<'_>) -> U
     let (signals, entity) = (offer(dossier), &mut dossier.entity);
     let due_at = entity.due_at().map_or(now, |due_at| due_at.min(now));
     let scheduled = entity.next.as_ref().filter(|next| next.at <= now).map(|next| next.by.trigger());
-    let trigger = match entity.inbox.asked.take() {
+    // A check may not run the agent, so it does not answer a call that is waiting for the bucket.
+    let checks = entity.agenda.checks.is_some() && scheduled == Some(Trigger::Schedule);
+    let answers =
+        |(trigger, at): &mut (Trigger, Timestamp)| *at <= now || !checks || *trigger != Trigger::Call;
+    let trigger = match entity.inbox.asked.take_if(answers) {
         Some((trigger, at)) if at <= now => {
             entity.draw(policy, now);
             trigger

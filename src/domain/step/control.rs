@@ -42,7 +42,8 @@ impl Rule for Start {
             if self.spread { Digest::of(&[agent.as_bytes(), entity.id.as_bytes()]).fraction() } else { 0.0 };
         let wait = policy.first_wake.unwrap_or(cadence.min() + room.mul_f64(share));
         let first = NextWake { at: now.plus(wait), by: Chooser::Start, reason: "the first wake".into() };
-        entity.next = Some(first.clone());
+        // If this process does not know the calendar, the first wake makes up for what fell before it.
+        (entity.next, entity.agenda.kept_through) = (Some(first.clone()), Some(now));
         replan(entity, setting, |_| {});
         if let Some(underway) = &mut entity.underway {
             underway.stopped = false;
@@ -70,7 +71,7 @@ impl Rule for Stop {
         let entity = &mut dossier.entity;
         // Appointments that pass while it is stopped are not made up for.
         (entity.next, entity.agenda.paced, entity.agenda.kept_through) = (None, None, None);
-        entity.inbox.asked = None;
+        (entity.agenda.appointment, entity.inbox.asked) = (None, None);
         if let Some(underway) = &mut entity.underway {
             underway.stopped = true;
         }
@@ -121,7 +122,13 @@ impl Rule for EditProfile {
 
 fn edit(entity: &mut Entity, profile: &Profile, setting @ Setting { policy, now, .. }: Setting<'_>) {
     let (old_cadence, old_budgets) = (entity.cadence, entity.budgets.clone());
+    let (old_calendar, old_zone) = (entity.calendar.clone(), entity.time_zone.clone());
     profile.apply(entity);
+    // New appointments count from now, unless an old one is still waiting for its wake.
+    let waiting = entity.agenda.appointment.as_ref().is_some_and(|it| it.at <= now);
+    if (entity.calendar != old_calendar || entity.time_zone != old_zone) && !waiting {
+        entity.agenda.kept_through = entity.agenda.kept_through.map(|through| through.max(now));
+    }
     // New settings must not wait for a wake that the old ones scheduled.
     let (cadence, new_cadence) = (entity.cadence(policy), entity.cadence != old_cadence);
     let paced_by = entity.agenda.paced.as_ref().or(entity.next.as_ref()).map(|next| next.by);

@@ -5,7 +5,7 @@ use super::{Rule, Setting};
 use crate::domain::entity::Entity;
 use crate::domain::follow_up::{Change, FollowUp, MAX_OPEN};
 use crate::domain::goal::Author;
-use crate::domain::{Dossier, Error, Need, Policy};
+use crate::domain::{Dossier, Error, Invalid, Need, Policy};
 
 /// Leaves most of the room to the user.
 const MAX_OPEN_BY_MODEL: usize = 20;
@@ -17,7 +17,10 @@ pub(super) fn change(entity: &mut Entity, change: &Change, by: Author) -> Result
         Change::Add(new) => new,
         Change::Close(number) => {
             let at = open.iter().position(|it| it.number == *number);
-            return at.map(|at| open.remove(at)).ok_or(Error::UnknownFollowUp(*number));
+            let at = at.ok_or(Error::UnknownFollowUp(*number))?;
+            let allowed = by == Author::User || open[at].by == Author::Model || open[at].woke;
+            Invalid::unless(allowed, "a follow-up of the user's", "due before a wake closes it")?;
+            return Ok(open.remove(at));
         }
     };
     new.check()?;

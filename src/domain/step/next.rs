@@ -15,9 +15,9 @@ use crate::domain::{Digest, Dossier};
 /// How soon signals get another wake after one has failed. It doubles like the pace.
 const SIGNAL_BACKOFF: Duration = Duration::from_secs(30);
 /// The longest monthly quota. No header can silence an entity for longer.
-const MAX_RETRY_AFTER: Duration = Duration::from_hours(31 * 24);
+pub(super) const MAX_RETRY_AFTER: Duration = Duration::from_hours(31 * 24);
 /// The longest day. A spent budget is looked at again after that, in case it has been raised.
-const MAX_BUDGET_WAIT: Duration = Duration::from_hours(25);
+pub(super) const MAX_BUDGET_WAIT: Duration = Duration::from_hours(25);
 
 fn is_postponed(conclusion: &Conclusion) -> bool {
     matches!(conclusion.outcome, Outcome::Skipped { .. }) && conclusion.retry_after.is_some()
@@ -32,14 +32,15 @@ pub(super) fn learn(entity: &mut Entity, underway: &Underway, conclusion: &Concl
         let (cursors, sightings) = (&mut entity.agenda.cursors, sightings.unwrap_or_default());
         cursors.retain(|name, _| sightings.iter().any(|sighting| sighting.source == *name));
         // News must have been seen by a wake that succeeded. A cursor that passes over none can always move.
-        let taken = sightings.iter().filter(|sighting| succeeded || !sighting.is_news());
-        cursors.extend(taken.filter_map(|it| Some((it.source.clone(), it.cursor.clone()?))));
+        let taken = sightings.iter().filter(|it| it.news.is_ok() && (succeeded || !it.is_news()));
+        cursors.extend(taken.map(|it| (it.source.clone(), it.cursor.clone())));
     }
     let all_quiet = sightings.is_some_and(|all| all.iter().all(|it| it.news == Ok(None)));
     let found =
         succeeded && (conclusion.changed || sightings.is_some_and(|all| all.iter().any(Sighting::is_news)));
     let skipped = matches!(conclusion.outcome, Outcome::Skipped { .. }) && !is_postponed(conclusion);
-    if succeeded || (skipped && all_quiet) {
+    // "Could not check" is not "nothing changed".
+    if found || (succeeded && sightings.is_none()) || ((succeeded || skipped) && all_quiet) {
         entity.rhythm.observe(underway.started_at, found);
     }
     if succeeded || skipped {
@@ -75,6 +76,11 @@ pub(crate) fn upcoming<'a>(mut entity: Entity, setting: Setting<'a>) -> impl Ite
 
 /// Sets the next wake, unless the entity is stopped. Warns if reflection left the window.
 pub(super) fn schedule(entity: &mut Entity, conclusion: &Conclusion, setting: Setting<'_>) -> Option<String> {
+    if conclusion.held_by == Chooser::QuietHours {
+        // Whatever was due still is, once they end.
+        replan(entity, setting, |_| {});
+        return None;
+    }
     let (cadence, now, checks) = (entity.cadence(setting.policy), setting.now, entity.agenda.checks);
     let (mut hold, mut warning) = (Duration::ZERO, None);
     let (mut wait, mut by, mut reason) = match (&conclusion.outcome, &conclusion.pace) {
@@ -82,7 +88,10 @@ pub(super) fn schedule(entity: &mut Entity, conclusion: &Conclusion, setting: Se
             let doubling = 2u32.saturating_pow(entity.failures);
             let wait = match checks.filter(|_| *cause == Cause::Source) {
                 // One broken source must not leave the others unchecked for long.
-                Some(every) => every.saturating_mul(doubling.min(4)).min(cadence.max()),
+                Some(every) => {
+                    let left = entity.awake_by(setting.policy, now).past(now).max(every);
+                    every.saturating_mul(doubling.min(4)).min(left).min(cadence.max())
+                }
                 None => cadence.clamp(cadence.min().saturating_mul(doubling)),
             };
             hold = if *cause == Cause::Source {
@@ -120,7 +129,11 @@ pub(super) fn schedule(entity: &mut Entity, conclusion: &Conclusion, setting: Se
         match (&conclusion.outcome, &conclusion.pace) {
             (Outcome::Failed { cause: Cause::Source, .. }, _) | (Outcome::Skipped { .. }, _) => {}
             (Outcome::Failed { .. }, _) | (_, Some((Pace::In(_), _))) => entity.agenda.owed = Some(full),
-            _ => {}
+            (Outcome::Succeeded, _) => {
+                entity.agenda.owed.take_if(|owed| owed.by == Chooser::Backoff);
+                // A time that an earlier wake named must not come hard on the heels of this one.
+                entity.agenda.owed.iter_mut().for_each(|owed| owed.at = owed.at.max(now.plus(cadence.min())));
+            }
         }
         if by != Chooser::Backoff {
             // However often sources are checked, the agent runs no more often than `min`.
@@ -212,11 +225,15 @@ fn ask_again(
         Outcome::Skipped { .. } if !is_postponed(conclusion) => false,
         _ => underway.trigger == Trigger::Decision,
     };
+    // A page with no news in it moves the cursor too.
+    let idle = matches!(conclusion.outcome, Outcome::Skipped { .. }) && !is_postponed(conclusion);
+    let mut sightings = conclusion.sources.iter().flat_map(|(_, sightings)| sightings.iter());
+    let pages_left = sightings.any(|it| it.more && (succeeded || (idle && !it.is_news())));
     let undone = match (decisions_left || conclusion.grants_left, entity.inbox.waiting > 0 && more_to_show) {
         (true, _) => Some(Trigger::Decision),
         _ if underway.trigger == Trigger::Call && is_postponed(conclusion) => Some(Trigger::Call),
         (_, true) => Some(Trigger::Signal),
-        _ if succeeded && underway.sightings.iter().any(|sighting| sighting.more) => Some(Trigger::Source),
+        _ if pages_left => Some(Trigger::Source),
         _ => None,
     };
     // A stopped entity has had its one look, unless that went well and there was more than fitted.

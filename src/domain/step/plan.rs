@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::next::{MAX_BUDGET_WAIT, MAX_RETRY_AFTER};
 use super::{Rule, Setting};
 use crate::domain::clock::{Moment, Timestamp};
 use crate::domain::entity::Entity;
@@ -30,13 +31,16 @@ pub(super) fn replan(entity: &mut Entity, setting: Setting<'_>, change: impl FnO
         dates.map(|date| NextWake { at: date.at.max(entity.inbox.held_until.unwrap_or(date.at)), ..date });
     let next = dates
         .chain([paced.clone()])
-        .map(|wake| outside_quiet_hours(wake, entity, setting.policy))
+        .map(|wake| outside_quiet_hours(wake, entity, setting))
         .min_by_key(|wake| wake.at);
     entity.agenda.paced = (next.as_ref() != Some(&paced)).then_some(paced);
     entity.next = next;
 }
 
 fn find_appointment(entity: &mut Entity, Setting { policy, now, .. }: Setting<'_>) {
+    // After a small step back of the clock, an appointment that was kept must not come again.
+    let max = entity.cadence(policy).max();
+    entity.agenda.kept_through.take_if(|through| through.past(now) > max);
     let Some(calendar) = entity.calendar(policy) else { return };
     let (after, zone) = (entity.agenda.kept_through.unwrap_or(now), entity.zone(policy));
     let delay = calendar.spread.unwrap_or_default().mul_f64(share(entity));
@@ -49,8 +53,9 @@ fn find_appointment(entity: &mut Entity, Setting { policy, now, .. }: Setting<'_
     (entity.agenda.kept_through, entity.agenda.appointment) = (first.is_some().then_some(after), first);
 }
 
-fn outside_quiet_hours(wake: NextWake, entity: &Entity, policy: &Policy) -> NextWake {
-    match opening(entity, policy, wake.by.trigger(), wake.at) {
+fn outside_quiet_hours(wake: NextWake, entity: &Entity, setting: Setting<'_>) -> NextWake {
+    // One that is overdue would happen now.
+    match opening(entity, setting.policy, wake.by.trigger(), wake.at.max(setting.now)) {
         Some(at) if wake.by.trigger() == Trigger::Schedule => {
             NextWake { at, by: Chooser::QuietHours, reason: "the quiet hours end".into() }
         }
@@ -95,6 +100,8 @@ pub(super) fn keep_dates(entity: &mut Entity, shown: u64, at: Timestamp) {
     agenda.kept_through = agenda.kept_through.map(|through| through.max(at));
     agenda.follow_ups.iter_mut().for_each(|it| it.woke |= it.due <= at && it.number <= shown);
     agenda.owed.take_if(|owed| owed.at <= at);
+    // A process that does not know the calendar will not replace it.
+    agenda.appointment.take_if(|appointment| appointment.at <= at);
 }
 
 /// After the clock was set back, brings what now lies too far ahead into the window again.
@@ -104,11 +111,21 @@ impl Realign {
     /// Whether the entity was last touched at a time that is now in the future.
     pub(crate) fn is_needed(entity: &Entity, policy: &Policy, now: Timestamp) -> bool {
         let paced = entity.agenda.paced.as_ref().or(entity.next.as_ref());
-        let far =
-            |it: &NextWake| it.at.past(now) > entity.cadence(policy).max() && !it.by.may_pass_the_window();
+        let far = |it: &NextWake| Self::longest_wait(it.by, entity, policy) < it.at.past(now);
         let leased =
             entity.underway.as_ref().is_some_and(|it| it.lease_until.past(now) > entity.bounds(policy).lease);
         paced.is_some_and(far) || leased || entity.last_awake > Some(now)
+    }
+
+    fn longest_wait(by: Chooser, entity: &Entity, policy: &Policy) -> Duration {
+        let cadence = entity.cadence(policy);
+        match by {
+            Chooser::Start => policy.first_wake.unwrap_or_default().max(cadence.max()),
+            Chooser::Check => entity.agenda.checks.unwrap_or_default().max(cadence.min()),
+            Chooser::RateLimit => MAX_RETRY_AFTER,
+            Chooser::Budget => MAX_BUDGET_WAIT,
+            _ => cadence.max(),
+        }
     }
 }
 
@@ -129,18 +146,17 @@ impl Rule for Realign {
         let set_back_by = entity.last_awake.map_or(Duration::ZERO, |then| then.past(now));
         entity.underway.iter_mut().for_each(|it| it.lease_until = it.lease_until.min(now.plus(lease)));
         entity.last_awake = entity.last_awake.map(|then| then.min(now));
-        entity.inbox.held_until = entity.inbox.held_until.map(|until| until.minus(set_back_by));
-        // After a small step back, an appointment that was kept must not come again.
-        entity.agenda.kept_through.take_if(|through| through.past(now) > cadence.max());
+        let paced = entity.agenda.paced.as_ref().or(entity.next.as_ref());
+        let wait = paced.map_or(cadence.max(), |it| Self::longest_wait(it.by, entity, policy));
+        let back = |at: Timestamp, wait| at.minus(set_back_by).min(now.plus(wait));
+        entity.inbox.held_until = entity.inbox.held_until.map(|until| back(until, wait));
+        entity.agenda.owed.iter_mut().for_each(|owed| owed.at = back(owed.at, cadence.max()));
+        // A wake by a clock that ran ahead was not the one that was promised.
+        entity.agenda.follow_ups.iter_mut().for_each(|it| it.woke &= it.due <= now);
         if let Some((trigger, _)) = entity.inbox.asked {
             entity.ask(trigger, policy, now);
         }
-        replan(entity, setting, |paced| {
-            paced.at = paced.at.minus(set_back_by);
-            if !paced.by.may_pass_the_window() {
-                paced.at = paced.at.min(now.plus(cadence.max()));
-            }
-        });
+        replan(entity, setting, |paced| paced.at = back(paced.at, wait));
         Ok(())
     }
 }
