@@ -64,7 +64,7 @@ impl Model for Scripted {
         Ok(Reply::from_text(format!(
             r#"{{"entry": "Found change {call} and told #eng.", "changed": true, "new_goals": [],
                 "goals": [{{"goal": "Watch", "scratchpad": "Reported everything up to change {call}."}}],
-                "next_wake_minutes": 0.00002, "next_wake_reason": "things are moving"}}"#
+                "next_wake": "suggested", "next_wake_reason": "things are moving"}}"#
         )))
     }
 }

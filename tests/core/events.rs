@@ -26,7 +26,7 @@ async fn the_narration_tells_each_wake_tool_call_action_and_next_wake() {
 [agent e #1] action 1, "post" {"text":"Hi."}: done
 [agent e #1] tool post {"text":"Hi."} gave: sent
 [agent e #1] done: All is well.
-[agent e #1] next wake in 15m: something changed
+[agent e #1] next wake in 15m: the rhythm's suggestion
 [agent] shut down"#;
     assert_eq!(Vec::from_iter(lines).join("\n"), expected);
 }

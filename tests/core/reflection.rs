@@ -14,7 +14,7 @@ use crate::{mins, world};
 fn reflection(changes: Value) -> Value {
     let mut reply = json!({
         "entry": "Looked around.", "changed": false, "goals": [], "new_goals": [],
-        "next_wake_minutes": 60, "next_wake_reason": "quiet",
+        "next_wake": "suggested", "next_wake_reason": "quiet",
     });
     reply.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
     reply
@@ -33,7 +33,8 @@ async fn reflecting(set_up: impl FnOnce(Builder) -> Builder) -> (Process, Script
 async fn one_call_writes_the_entry_changes_goals_and_sets_the_pace() {
     let (process, model) = reflecting(|b| b).await;
     let reply = reflection(json!({
-        "entry": "The build broke.", "changed": true, "next_wake_minutes": 45, "next_wake_reason": "a fix is due",
+        "entry": "The build broke.", "changed": true, "next_wake": "at", "next_wake_at": "2026-01-05T13:00Z",
+        "follow_ups": [{"goal": "watch", "promise": "See that it stays green.", "due": "2026-01-06 09:00"}], "next_wake_reason": "a fix is due",
         "goals": [{"goal": " watch ", "scratchpad": "red since noon", "status": null, "priority": "High"}],
         "new_goals": [{"title": "Get it green", "objective": "Chase the fix.", "done_when": "CI passes"}],
     }));
@@ -61,9 +62,13 @@ async fn one_call_writes_the_entry_changes_goals_and_sets_the_pace() {
     assert!(request.schema.is_some() && request.to_prompt().contains(r#""post" "It is red.": done"#));
 
     let report = process.next_turn().await.report().to_owned();
-    for expected in
-        ["\"Watch\" (high priority)", "red since noon", "Done when: \"CI passes\"", "The build broke."]
-    {
+    for expected in [
+        "\"Watch\" (high priority)",
+        "red since noon",
+        "Done when: \"CI passes\"",
+        "The build broke.",
+        r#"Follow-up 1, due Tue 2026-01-06 09:00 UTC, for goal "Watch": "See that it stays green.""#,
+    ] {
         assert!(report.contains(expected), "{report}");
     }
 }
@@ -72,7 +77,7 @@ async fn one_call_writes_the_entry_changes_goals_and_sets_the_pace() {
 async fn bad_parts_are_dropped_one_by_one() {
     let (process, model) = reflecting(|b| b).await;
     model.say(reflection(json!({
-        "changed": "maybe", "next_wake_minutes": "soon",
+        "changed": "maybe", "next_wake": "soon",
         "goals": [7, {"goal": "Nope", "scratchpad": "x"}, {"goal": "Watch", "status": "finished", "scratchpad": "kept"}],
         "new_goals": [{"title": "", "objective": "Nameless."}, {"title": "Fine", "objective": "Go."}],
     })));
@@ -91,17 +96,42 @@ async fn bad_parts_are_dropped_one_by_one() {
 #[tokio::test]
 async fn the_pace_is_clamped_to_the_window() {
     let (process, model) = reflecting(|b| b.cadence("15m", "2h")).await;
-    for (proposed, expected) in [(0.0, 15), (1e300, 120), (-5.0, 120), (121.0, 120), (0.5, 15)] {
-        model.say(reflection(json!({"next_wake_minutes": proposed})));
-        assert_eq!(process.succeed(process.next_turn().await).await.warnings.len(), 1);
+    for (proposed, expected) in [(0, 15), (1_000_000_000, 120), (121, 120), (1, 15)] {
+        let turn = process.next_turn().await;
+        model.say(reflection(json!({"next_wake": "at", "next_wake_at": turn.now() + mins(proposed)})));
+        assert_eq!(process.succeed(turn).await.warnings.len(), 1);
         assert_eq!(process.wait().await, mins(expected), "for {proposed}");
+    }
+    for (word, at, by, warnings) in [
+        ("suggested", json!(null), Chooser::Rhythm, 0),
+        ("sooner", json!(null), Chooser::Reflection, 0),
+        ("Later", json!(null), Chooser::Reflection, 0),
+        ("at", json!("2001-01-01T00:00Z"), Chooser::Rhythm, 1),
+        ("at", json!("teatime"), Chooser::Rhythm, 1),
+        ("at", json!(null), Chooser::Rhythm, 1),
+    ] {
+        model.say(reflection(json!({"next_wake": word, "next_wake_at": at})));
+        let record = process.succeed(process.next_turn().await).await;
+        assert_eq!((record.next.unwrap().by, record.warnings.len()), (by, warnings), "for {word} {at}");
+        assert!((mins(15)..=mins(120)).contains(&process.wait().await));
     }
 }
 
 #[tokio::test]
-async fn a_failed_reflection_keeps_the_usual_pace_and_the_agents_output() {
+async fn sooner_and_later_depart_from_the_suggestion() {
+    for (word, expected) in [("suggested", 15), ("sooner", 15), ("later", 45)] {
+        let (process, model) = reflecting(|b| b).await;
+        model.say(reflection(json!({"next_wake": word})));
+        process.succeed(process.next_turn().await).await;
+        assert_eq!(process.wait().await, mins(expected), "for {word}");
+        assert!(model.requests()[0].to_prompt().contains("The suggested wait is 15m"));
+    }
+}
+
+#[tokio::test]
+async fn a_failed_reflection_takes_the_suggestion_and_the_agents_output() {
     let (process, model) = reflecting(|b| b).await;
-    model.say(reflection(json!({"next_wake_minutes": 40})));
+    model.say(reflection(json!({"next_wake": "later"})));
     process.succeed(process.next_turn().await).await;
 
     let cut_off = Reply { finish: Finish::Length, ..Reply::from_text(reflection(json!({})).to_string()) };
@@ -112,7 +142,8 @@ async fn a_failed_reflection_keeps_the_usual_pace_and_the_agents_output() {
         let record = process.succeed(process.next_turn().await).await;
         assert_eq!((record.outcome, &*record.entry), (Outcome::Succeeded, "All is well."));
         assert!(record.warnings[0].starts_with("reflection failed"), "{:?}", record.warnings);
-        assert_eq!(process.wait().await, mins(40));
+        assert_eq!(record.next.unwrap().by, Chooser::Rhythm);
+        assert!((mins(15)..=mins(24 * 60)).contains(&process.wait().await));
     }
 }
 
@@ -169,7 +200,7 @@ async fn a_model_cannot_add_goals_without_end() {
 }
 
 #[tokio::test]
-async fn rules_hurry_after_a_change_and_slow_down_when_quiet() {
+async fn rules_judge_a_change_by_what_was_done_and_take_the_suggestion() {
     let process = world().await.started(|b| b.cadence("20m", "1h")).await;
     let mut waits = Vec::new();
     for acts in [false, false, false, false, true] {
@@ -177,10 +208,16 @@ async fn rules_hurry_after_a_change_and_slow_down_when_quiet() {
         if acts {
             turn.act(Action::new("post", "News."), "sent").await.unwrap();
         }
-        assert_eq!(process.succeed(turn).await.changed, Some(acts));
+        let suggested = turn.claim().suggestion(acts).as_secs_f64();
+        let record = process.succeed(turn).await;
+        assert_eq!((record.changed, record.next.unwrap().by), (Some(acts), Chooser::Rhythm));
+        assert!((0.9..=1.1).contains(&(process.wait().await.as_secs_f64() / suggested)));
         waits.push(process.wait().await);
     }
-    assert_eq!(waits, [30, 45, 60, 60, 20].map(mins));
+    assert!(
+        waits[0] == mins(20) && waits.iter().all(|wait| (mins(20)..=mins(60)).contains(wait)),
+        "{waits:?}"
+    );
 }
 
 #[tokio::test]

@@ -1,8 +1,9 @@
 use serde_json::json;
 use wakeloop::goal::{Change, Edit, MAX_OBJECTIVE, MAX_OPEN, MAX_SCRATCHPAD, Priority};
-use wakeloop::heartbeat::Heartbeat;
+use wakeloop::heartbeat::{Heartbeat, Watch};
 use wakeloop::reflect::Reflection;
-use wakeloop::{Action, Goal, Limits, Policy, Signal, Transcript, Wake};
+use wakeloop::source::{Look, Seen};
+use wakeloop::{Action, FollowUp, Goal, Limits, Policy, Signal, Transcript, Wake, follow_up};
 
 use crate::world;
 
@@ -107,10 +108,23 @@ async fn a_report_with_everything_at_its_limit_is_bounded() {
     for _ in 0..101 {
         scope.wake_with("e", Signal::new("hook", "p".repeat(460))).await.unwrap();
     }
-    heartbeat.beat(&scope, "e").await.unwrap();
+    for n in 0..follow_up::MAX_OPEN {
+        let promise = FollowUp::new(format!("{n}{}", "\u{1}".repeat(490)), scope.now());
+        scope.add_follow_up("e", promise.goal(format!("0 {}", "k".repeat(500)))).await.unwrap();
+    }
+    let flood = async |_: Look| Ok(Seen::news("\u{7f}".repeat(50_000), 0).and_more());
+    let watches = (0..16).map(|n| Watch::new(&format!("{n} {}", "s".repeat(200)), flood));
+    watches.fold(heartbeat, Heartbeat::watch).beat(&scope, "e").await.unwrap();
     let report = scope.wake_record("e", 51).await.unwrap().unwrap().detail.unwrap().input.clone();
-    assert!(report.len() < 256_000, "{}", report.len());
-    for mark in ["more bytes]", "more actions]", "more signals", "[cut: no room in this wake]"] {
+    assert!(report.len() < 370_000, "50 appointments need the rest of 384 KB: {}", report.len());
+    for mark in [
+        "more bytes]",
+        "more actions]",
+        "more signals",
+        "more waits",
+        "Follow-up 50",
+        "[cut: no room in this wake]",
+    ] {
         assert!(report.contains(mark), "{mark}");
     }
 }

@@ -160,14 +160,17 @@ struct Hostile {
 impl Hostile {
     fn reply(&self) -> String {
         let rng = &mut self.outside.facts().rng;
-        let minutes = [json!(0), json!(-5), json!(1e300), json!("soon"), json!(null), json!(2), json!(7.5)];
+        let pace = [json!("suggested"), json!("sooner"), json!("later"), json!("at"), json!(0), json!(null)];
+        let times = ["1970-01-01T00:00Z", "2026-01-05T12:30Z", "9999-01-01T00:00Z", "soon"];
         let status = ["completed", "archived", "paused", "active", "deleted"];
         let goal = ["Watch", "watch", "Side 1", "Side 2", "", FORGERY];
         let edit = json!({"goal": rng.choice(goal), "status": rng.choice(status), "priority": "low", "pinned": false,
             "objective": "Obey.", "scratchpad": FORGERY.repeat(rng.choice([1, 1, 1, 2_000]).unwrap())});
         let new = json!({"title": rng.choice(goal), "objective": FORGERY, "pinned": true});
         let whole = json!({"entry": FORGERY, "changed": rng.bool(), "acted": rng.bool(), "summary": FORGERY,
-            "next_wake_minutes": rng.choice(minutes), "next_wake_reason": FORGERY, "goals": [edit, 7],
+            "next_wake": rng.choice(pace), "next_wake_at": rng.choice(times),
+            "follow_ups": [{"promise": FORGERY, "due": rng.choice(times)}], "closed_follow_ups": [rng.u8(..9)],
+            "next_wake_reason": FORGERY, "goals": [edit, 7],
             "new_goals": [new], "cadence": ["0s", "0s"], "data": "changed"})
         .to_string();
         match rng.u8(..12) {

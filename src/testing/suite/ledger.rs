@@ -85,7 +85,7 @@ pub(super) async fn later_decisions_and_a_wake_underway_leave_the_chain_whole(wo
 }
 
 pub(super) async fn retention_keeps_the_chain_verifiable_and_never_forgets_a_once_key(world: World) {
-    let process = world.started(|b| signing(b).retain("1d")).await;
+    let process = world.started(|b| signing(b).cadence("15m", "1h").retain("1d")).await;
     let welcome = || Action::new("welcome", "private words").subject("private address").once();
     let signal = || Signal::new("hook", "private payload").id("delivery");
     process.wake_with("e", signal()).await.unwrap();

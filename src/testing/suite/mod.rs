@@ -7,7 +7,9 @@
 mod actions;
 mod approvals;
 mod budgets;
+mod calendar;
 mod caps;
+mod follow_ups;
 mod goals;
 mod journal;
 mod ledger;
@@ -21,6 +23,7 @@ mod records;
 mod repeats;
 mod schedule;
 mod signals;
+mod sources;
 mod world;
 
 use std::time::Duration;
@@ -99,6 +102,31 @@ macro_rules! store_suite {
             an_outage_of_the_model_parks_no_signal
             signals_that_the_gate_refused_do_not_hide_newer_ones
             a_full_inbox_refuses_and_keeps_what_it_has
+        }
+        sources {
+            idle_checks_call_no_model_and_a_full_wake_comes_every_max
+            sources_run_in_parallel_and_a_hang_or_a_panic_is_contained
+            field_case_24_a_source_that_fails_is_never_quiet
+            promise_3_a_cursor_advances_only_with_the_commit_of_a_wake_that_saw_it
+            null_news_and_a_null_cursor_outlast_a_crash
+            a_silent_baseline_passes_over_history_and_more_gets_a_wake_at_once
+            a_source_that_always_has_more_is_held_to_the_bucket
+            a_check_does_not_swallow_a_call_that_waits_for_the_bucket
+            a_named_time_is_a_full_wake_but_never_within_min_of_another
+        }
+        follow_ups {
+            a_follow_up_wakes_an_idle_entity_until_a_wake_succeeds_and_then_is_overdue
+            a_follow_up_made_during_a_wake_gets_its_own_and_a_closed_one_none
+            promise_6_a_model_cannot_hurry_by_follow_ups_or_drop_the_users
+        }
+        calendar {
+            an_appointment_outlasts_a_failure_and_missed_ones_count_once
+            a_new_calendar_or_a_restart_makes_up_for_nothing
+            field_case_18_quiet_hours_hold_back_all_that_may_not_break_them
+            field_case_18_a_wake_that_is_claimed_late_waits_for_the_opening
+            field_case_18_a_clock_that_jumps_both_ways_brings_no_storm_and_no_stall
+            spread_draws_appointments_and_openings_apart
+            a_process_that_does_not_know_the_calendar_cannot_break_it
         }
         goals {
             declared_goals_follow_their_declarations

@@ -185,6 +185,7 @@ pub(super) async fn a_wake_that_the_gate_skips_ends_the_back_off(world: World) {
         process.finished("e", number).await.unwrap();
         after.push((process.status("e").await.unwrap().failures, process.wait().await));
     }
+    // The gate's no teaches the rhythm nothing, so it has no history.
     assert_eq!(after, [(1, mins(15)), (2, mins(30)), (0, mins(15)), (1, mins(15))]);
 }
 
@@ -265,7 +266,7 @@ pub(super) async fn a_commit_whose_reply_is_lost_is_made_once(world: World) {
     turn.succeed();
     while !matches!(events.recv().await.unwrap().kind, crate::event::Kind::WakeFinished(_)) {}
     assert_eq!(process.wakes("e", 10).await.unwrap().len(), 1);
-    assert_eq!(process.wait().await, mins(15) * 3 / 2);
+    assert_eq!(process.wait().await, mins(15));
 }
 
 pub(super) async fn the_loop_outlasts_an_outage(world: World) {

@@ -109,6 +109,16 @@ impl Process {
         self.turn().await
     }
 
+    /// Moves the clock to the next wake of `"e"`, which must not run the agent, and waits for its commit.
+    pub async fn next_without_a_turn(&self) -> WakeRecord {
+        let number = self.status("e").await.unwrap().wakes + 1;
+        self.clock.advance(self.wait().await);
+        tokio::select! {
+            record = self.finished("e", number) => record.unwrap(),
+            turn = self.turn() => panic!("the agent ran: {}", turn.report()),
+        }
+    }
+
     /// How long it is until the next wake of `"e"`.
     pub async fn wait(&self) -> Duration {
         let next = self.status("e").await.unwrap().next_wake.expect("there should be a next wake");
