@@ -31,6 +31,9 @@ pub(crate) struct Agenda {
     /// How often its sources are checked, if it has any.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) checks: Option<Duration>,
+    /// How many of the entity's failures in a row were only a source's.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) failed_checks: u32,
     /// From when a full wake is owed, whatever its sources say.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) owed: Option<NextWake>,

@@ -85,7 +85,11 @@ pub(super) fn schedule(entity: &mut Entity, conclusion: &Conclusion, setting: Se
     let (mut hold, mut warning) = (Duration::ZERO, None);
     let (mut wait, mut by, mut reason) = match (&conclusion.outcome, &conclusion.pace) {
         (Outcome::Failed { cause, .. }, _) => {
-            let doubling = 2u32.saturating_pow(entity.failures);
+            // A source that has been down for hours must not lengthen the agent's first back-off.
+            let (all, checks_only) = (entity.failures, entity.agenda.failed_checks);
+            let alike = if *cause == Cause::Source { checks_only } else { all.saturating_sub(checks_only) };
+            entity.agenda.failed_checks = checks_only.saturating_add(u32::from(*cause == Cause::Source));
+            let doubling = 2u32.saturating_pow(alike);
             let wait = match checks.filter(|_| *cause == Cause::Source) {
                 // One broken source must not leave the others unchecked for long.
                 Some(every) => {
@@ -146,6 +150,7 @@ pub(super) fn schedule(entity: &mut Entity, conclusion: &Conclusion, setting: Se
         _ if is_postponed(conclusion) => entity.failures,
         _ => 0,
     };
+    entity.agenda.failed_checks = entity.agenda.failed_checks.min(entity.failures);
 
     if let Some(asked) = conclusion.retry_after {
         let (asked, why) = match conclusion.held_by {

@@ -103,6 +103,8 @@ pub(super) async fn field_case_24_a_source_that_fails_is_never_quiet(world: Worl
     let turn = process.next_turn().await;
     assert!(turn.report().contains("could not be checked, so it may have changed"));
     assert_eq!(turn.now().past(since), mins(75), "the back-off should not put off the full wake");
+    process.finish(turn, |turn| turn.fail("it broke")).await;
+    assert_eq!(process.wait().await, mins(15), "it is the agent's first failure");
 }
 
 pub(super) async fn promise_3_a_cursor_advances_only_with_the_commit_of_a_wake_that_saw_it(world: World) {
