@@ -10,6 +10,7 @@ use wakeloop::domain::clock::Clock;
 use wakeloop::heartbeat::Reconciled;
 use wakeloop::model::{self, Reply, Request};
 use wakeloop::receipt::SigningKey;
+use wakeloop::source::{Look, Seen};
 use wakeloop::{
     Action, Agent, BoxError, Budget, Builder, Goal, Limits, Model, NotDone, Transcript, Usage, Wake,
 };
@@ -31,8 +32,31 @@ pub(crate) fn signing_key(seed: u64) -> Option<SigningKey> {
     (seed % 16 == 5).then(|| SigningKey::from_bytes([7; 32]))
 }
 
+pub(crate) fn is_budgeted(seed: u64) -> bool {
+    seed % 4 == 2
+}
+
+pub(crate) fn has_source(seed: u64) -> bool {
+    matches!(seed % 8, 0 | 7)
+}
+
+/// A feed that gains an item every three minutes, and is served two at a time.
+async fn feed(outside: Outside, look: Look) -> Result<Seen, BoxError> {
+    if outside.chance(0.1) {
+        outside.clock.sleep(outside.up_to(80)).await;
+    }
+    if outside.chance(0.05) {
+        return Err(FORGERY.into());
+    }
+    let (from, head) =
+        (look.cursor.and_then(|it| it.as_u64()).unwrap_or(0), outside.facts().elapsed.as_secs() / 180);
+    let to = head.min(from + 2);
+    let seen = if to > from { Seen::news([from, to], to) } else { Seen::nothing(from) };
+    Ok(if to < head { seen.and_more() } else { seen })
+}
+
 pub(crate) fn builder(outside: &Outside, seed: u64) -> Builder {
-    let budgeted = seed % 4 == 2;
+    let budgeted = is_budgeted(seed);
     let mut builder = wakeloop::proactive("sim", Unreliable(outside.clone()))
         .reflect_with(Hostile { outside: outside.clone(), budgeted })
         .goal(pinned_goal())
@@ -48,6 +72,10 @@ pub(crate) fn builder(outside: &Outside, seed: u64) -> Builder {
                 (_, false) => Reconciled::NotDone,
             }))
         });
+    }
+    if has_source(seed) {
+        let outside = outside.clone();
+        builder = builder.source("feed", move |look| feed(outside.clone(), look));
     }
     if budgeted {
         builder = builder.agent_budget(Budget::daily().tokens(TOKENS_PER_DAY));
@@ -123,6 +151,10 @@ impl Unreliable {
         let mut facts = self.0.facts();
         if *facts.shown.entry((wake.entity().clone(), wake.number())).or_insert(ids.clone()) != ids {
             facts.complaints.push("promise 3: a wake's signals changed between its attempts".into());
+        }
+        let news = wake.seen("feed").cloned();
+        if *facts.seen.entry((wake.entity().clone(), wake.number())).or_insert(news.clone()) != news {
+            facts.complaints.push("promise 3: a wake's news changed between its attempts".into());
         }
         if wake.report().contains("\n# FORGED") || wake.report().contains(['\u{1b}', '\0']) {
             facts.complaints.push("promise 6: outside text got into the report unquoted".into());

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use wakeloop::action::{self, ActionRecord};
 use wakeloop::domain::Digest;
+use wakeloop::domain::clock::Timestamp;
 use wakeloop::receipt::Trust;
 use wakeloop::signal::State;
 use wakeloop::wake::{Chooser, Lease};
@@ -41,11 +42,13 @@ impl Audit<'_> {
                 Vec::from_iter(self.facts.deliveries.iter().filter(|it| it.entity == export.entity.id));
             self.one_wake_at_a_time(export);
             self.no_signal_is_lost(export);
+            let items = self.no_change_is_lost(export);
             self.no_action_repeats(export, &deliveries);
             self.the_runtime_decides(export, &deliveries);
             self.nothing_is_silent(export);
             export.verify(&trust).expect("the ledger should verify");
             self.count(export);
+            *self.facts.counts.entry("items from a source".into()).or_default() += items;
             ledger.extend(export.actions.iter().map(|action| format!("{action:?}")));
             ledger.extend(export.wakes.iter().map(|wake| format!("{:?}", wake.receipt)));
         }
@@ -157,7 +160,14 @@ impl Audit<'_> {
             if let Some(next) =
                 record.next.as_ref().filter(|it| !matches!(it.by, Chooser::Budget | Chooser::Request))
             {
-                let window = record.finished_at + WINDOW[0]..=record.finished_at + WINDOW[1];
+                // A date that an earlier wake named counts from that wake, and waits out a spent budget.
+                let promised = next.by == Chooser::FollowUp;
+                let dated = promised || (agent::has_source(self.seed) && next.by != Chooser::Check);
+                let early = dated && record.outcome != Outcome::Succeeded;
+                let late = promised && agent::is_budgeted(self.seed);
+                let from = if early { Timestamp::MIN } else { record.finished_at + WINDOW[0] };
+                let window =
+                    from..=record.finished_at + if late { Duration::from_hours(25) } else { WINDOW[1] };
                 assert!(window.contains(&next.at), "promise 6: outside the window: {record:?}");
             }
             let delivered = deliveries.iter().any(|delivery| delivery.wake == record.number);
@@ -167,6 +177,17 @@ impl Audit<'_> {
                 "promise 6: `acted` is wrong in {record:#?}"
             );
         }
+    }
+
+    /// The wakes that succeeded saw each item once, and in order. Returns how many there were.
+    fn no_change_is_lost(&self, export: &Export) -> u64 {
+        let succeeded = export.wakes.iter().filter(|record| record.outcome == Outcome::Succeeded);
+        let news = succeeded
+            .filter_map(|record| self.facts.seen[&(export.entity.id.clone(), record.number)].as_ref());
+        news.fold(0, |cursor, news| {
+            assert_eq!(news[0], cursor, "promise 3: a change was lost or told twice");
+            news[1].as_u64().unwrap()
+        })
     }
 
     fn nothing_is_silent(&self, export: &Export) {

@@ -75,6 +75,7 @@ fn every_promise_holds_under_faults() {
 
     let totals = totals.into_inner().unwrap();
     totals.iter().for_each(|(what, count)| println!("{count:>10}  {what}"));
+    assert!(totals["items from a source"] > 0);
     let faults = Fault::ALL.map(|fault| format!("{fault:?}"));
     let hard_cases = ["clock jumps", "signal bursts", "wakes retried", "actions unknown", "approved and run"];
     for what in faults.iter().map(String::as_str).chain(hard_cases) {
@@ -84,12 +85,16 @@ fn every_promise_holds_under_faults() {
 
 #[test]
 fn a_crash_before_or_after_any_store_call_breaks_no_promise() {
-    let run = |faults| Sim::new(3, Backend::Memory, faults).run(12).counts;
-    let calls = run(Faults::default())["writes under test"];
-    assert!(calls > 50, "only {calls} calls");
-    for (call, fault) in (1..=calls).flat_map(|call| [(call, Fault::CrashBefore), (call, Fault::CrashAfter)])
-    {
-        assert_eq!(run(Faults::only(fault, call))[&format!("{fault:?}")], 1);
+    // The second seed has a source.
+    for (seed, wakes) in [(3, 12), (7, 24)] {
+        let run = |faults| Sim::new(seed, Backend::Memory, faults).run(wakes).counts;
+        let calls = run(Faults::default())["writes under test"];
+        assert!(calls > 50, "only {calls} calls");
+        for (call, fault) in
+            (1..=calls).flat_map(|call| [(call, Fault::CrashBefore), (call, Fault::CrashAfter)])
+        {
+            assert_eq!(run(Faults::only(fault, call))[&format!("{fault:?}")], 1);
+        }
     }
 }
 

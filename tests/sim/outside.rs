@@ -35,6 +35,8 @@ pub(crate) struct Facts {
     pub(crate) deliveries: Vec<Delivery>,
     /// The ids of the signals that the agent was shown, by entity and wake.
     pub(crate) shown: BTreeMap<(Id, u64), Vec<String>>,
+    /// The items from and to which its source's news ran, likewise.
+    pub(crate) seen: BTreeMap<(Id, u64), Option<Value>>,
     pub(crate) tokens: u64,
     /// The dates that the clock has shown.
     pub(crate) days: BTreeSet<i64>,
@@ -63,9 +65,11 @@ pub(crate) struct Outside {
 
 impl Outside {
     pub(crate) fn new(seed: u64) -> Self {
-        let (elapsed, jumps, calm, deliveries, shown, tokens, days, complaints, counts) = Default::default();
+        let (elapsed, jumps, calm, deliveries, shown, seen, tokens, days, complaints, counts) =
+            Default::default();
         let rng = Rng::with_seed(seed);
-        let facts = Facts { rng, elapsed, jumps, calm, deliveries, shown, tokens, days, complaints, counts };
+        let facts =
+            Facts { rng, elapsed, jumps, calm, deliveries, shown, seen, tokens, days, complaints, counts };
         let this = Self { clock: ManualClock::new(), facts: Arc::new(Mutex::new(facts)) };
         this.pass(Duration::ZERO);
         this
