@@ -3,9 +3,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use encoding_rs::{Encoding, UTF_8};
-use mime::Mime;
-use reqwest::header::CONTENT_TYPE;
 use reqwest::{Client, Url, redirect};
 use serde_json::{Value, json};
 
@@ -14,8 +11,7 @@ use crate::domain::clock::{IntoDuration, human};
 use crate::domain::text::{describe, quote};
 use crate::domain::{BoxError, Invalid};
 use crate::govern::NotDone;
-
-const MAX_REDIRECTS: usize = 10;
+use crate::outside::web::{self, Body, MAX_REDIRECTS};
 
 /// `fetch`, a tool that gets text over HTTP from the hosts that you allow.
 ///
@@ -47,8 +43,7 @@ impl Fetch {
             Ok(()) if attempt.previous().len() > MAX_REDIRECTS => attempt.error("too many redirects"),
             Ok(()) => attempt.follow(),
         });
-        let client = Client::builder().user_agent(concat!("wakeloop/", env!("CARGO_PKG_VERSION")));
-        let client = client.redirect(redirects).referer(false).build()?;
+        let client = web::client(redirects)?;
         Ok(Self { hosts, client, timeout: Duration::from_secs(30), max_bytes: 1 << 20 })
     }
 
@@ -65,42 +60,19 @@ impl Fetch {
     }
 
     async fn get(&self, url: Url) -> Result<String, BoxError> {
-        let mut response = self.client.get(url).send().await.map_err(reqwest::Error::without_url)?;
-        let kind: Option<Mime> =
-            response.headers().get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()?.parse().ok());
-        let mut body = Vec::new();
-        while body.len() <= self.max_bytes
-            && let Some(chunk) = response.chunk().await.map_err(reqwest::Error::without_url)?
-        {
-            body.extend_from_slice(&chunk);
-        }
-        let is_cut = body.len() > self.max_bytes;
-        body.truncate(self.max_bytes);
-
-        let (status, text) = (response.status(), decode(&body, kind.as_ref(), is_cut));
+        let response = self.client.get(url).send().await.map_err(reqwest::Error::without_url)?;
+        let status = response.status();
+        let body = Body::read(response, self.max_bytes).await?;
         if !status.is_success() {
-            return Err(format!("HTTP {status}: {}", quote(&text.unwrap_or_default(), 500)).into());
+            return Err(format!("HTTP {status}: {}", quote(&body.text().unwrap_or_default(), 500)).into());
         }
-        let kind = kind.as_ref().map_or("no content type", Mime::essence_str);
-        let text =
-            text.ok_or_else(|| format!("the response is binary ({kind}), and only text can be fetched"))?;
-        Ok(if is_cut {
-            format!("{text}\n[cut: only the first {} bytes were read]", body.len())
+        let text = body.text()?;
+        Ok(if body.is_cut {
+            format!("{text}\n[cut: only the first {} bytes were read]", body.bytes.len())
         } else {
             text
         })
     }
-}
-
-/// The body's text, unless it is binary. Servers mislabel both, so the bytes have a say.
-fn decode(body: &[u8], kind: Option<&Mime>, is_cut: bool) -> Option<String> {
-    let charset =
-        kind.and_then(|kind| Encoding::for_label(kind.get_param(mime::CHARSET)?.as_str().as_bytes()));
-    let (text, ..) = charset.unwrap_or(UTF_8).decode(body);
-    let text = if is_cut { text.trim_end_matches(char::REPLACEMENT_CHARACTER) } else { &text };
-    let declared = charset.is_some() || kind.is_some_and(|kind| kind.type_() == mime::TEXT);
-    let binary = text.contains('\0') || (!declared && text.contains(char::REPLACEMENT_CHARACTER));
-    (!binary).then(|| text.to_owned())
 }
 
 #[async_trait]

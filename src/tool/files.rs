@@ -12,6 +12,7 @@ use serde::de::DeserializeOwned;
 use super::{Governed, Tool, from_fn, governed};
 use crate::domain::text::{one_line, quote};
 use crate::govern::NotDone;
+use crate::outside::file::{ensure, open_regular};
 
 /// Even if every byte becomes a replacement character, a page and its mark fit in what a model is shown.
 const PAGE_BYTES: usize = 10_000;
@@ -130,21 +131,8 @@ fn refusal(verb: &str, path: &str, error: &io::Error) -> NotDone {
     NotDone::because(format!("cannot {verb} {}: {why}", quote(path, 200)))
 }
 
-fn ensure(holds: bool, otherwise: &str) -> io::Result<()> {
-    if holds { Ok(()) } else { Err(io::Error::other(otherwise)) }
-}
-
 fn read(folder: &Dir, path: &str, offset: u64) -> io::Result<String> {
-    // Merely opening a pipe or a device can have effects.
-    ensure(folder.metadata(path)?.is_file(), "it is not a regular file")?;
-    let mut options = OpenOptions::new();
-    // It may become a pipe before it is opened.
-    #[cfg(unix)]
-    cap_std::fs::OpenOptionsExt::custom_flags(&mut options, libc::O_NONBLOCK);
-    let mut file = folder.open_with(path, options.read(true))?;
-    let metadata = file.metadata()?;
-    ensure(metadata.is_file(), "it is not a regular file")?;
-    let size = metadata.len();
+    let (mut file, size) = open_regular(folder, Path::new(path))?;
     ensure(offset <= size, &format!("it has only {size} bytes"))?;
 
     let mut page = Vec::new();

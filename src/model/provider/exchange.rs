@@ -10,9 +10,9 @@ use serde_json::Value;
 use sse_stream::SseByteStream;
 
 use super::failure::{Failure, causes};
-use super::secrets::Secrets;
 use super::wire::{Draft, Framing, Wire};
 use crate::model::{Delta, Error, Reply};
+use crate::outside::secrets::Secrets;
 
 const RETRIES: ExponentialBuilder =
     ExponentialBuilder::new().with_min_delay(Duration::from_millis(250)).with_max_times(2).with_jitter();

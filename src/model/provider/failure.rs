@@ -3,15 +3,14 @@
 use std::fmt::Display;
 use std::time::Duration;
 
-use jiff::Timestamp;
-use jiff::fmt::rfc2822::DateTimeParser;
 use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
-use super::secrets::Secrets;
 use super::wire::Wire;
 use crate::model::Error;
+use crate::outside::secrets::Secrets;
+use crate::outside::wait::retry_after;
 
 /// The longest wait that is slept inside a call.
 const QUICK: Duration = Duration::from_secs(2);
@@ -103,7 +102,7 @@ impl Failure {
 
     pub(super) fn into_error(self, secrets: &Secrets) -> Error {
         // Cutting first could leave half a secret.
-        let message = excerpt(&secrets.redact(self.message));
+        let message = excerpt(&secrets.out_of_error(&self.message));
         let limited = |wait: Option<Duration>, message| Error::RateLimited {
             retry_after: wait.map(|wait| wait.min(LONGEST_WAIT)),
             message,
@@ -130,27 +129,6 @@ impl From<serde_json::Error> for Failure {
 pub(super) fn causes(error: &dyn std::error::Error) -> String {
     let chain = std::iter::successors(Some(error), |error| error.source());
     chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
-}
-
-/// Reads a count of seconds, which may have a fraction.
-pub(super) fn seconds(text: &str) -> Option<Duration> {
-    Duration::try_from_secs_f64(text.trim().parse().ok()?).ok()
-}
-
-fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    let header = |name| headers.get(name)?.to_str().ok();
-    let date = |name| DateTimeParser::new().parse_timestamp(header(name)?).ok();
-    let until_date = || {
-        let then = date("retry-after")?;
-        #[expect(
-            clippy::disallowed_methods,
-            reason = "a server's date is real time, whatever our clock says"
-        )]
-        let now = date("date").unwrap_or_else(Timestamp::now);
-        Some(then.duration_since(now).try_into().unwrap_or_default())
-    };
-    let millis = header("retry-after-ms").and_then(seconds).map(|wait| wait / 1000);
-    millis.or_else(|| seconds(header("retry-after")?)).or_else(until_date)
 }
 
 /// One short line with no terminal escapes.

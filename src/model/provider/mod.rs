@@ -4,7 +4,6 @@ mod env;
 mod exchange;
 mod failure;
 mod schema;
-mod secrets;
 mod wire;
 
 use std::fmt;
@@ -20,8 +19,8 @@ use serde_json::Value;
 pub use env::{from_env, from_vars};
 
 use super::{Delta, Error, Model, Reply, Request};
+use crate::outside::secrets::Secrets;
 use exchange::Exchange;
-use secrets::Secrets;
 use wire::{Call, Wire};
 
 const TIMEOUT: Duration = Duration::from_secs(300);

@@ -14,8 +14,8 @@ use rmcp::transport::streamable_http_client::{
 };
 
 use super::link::Limits;
-use super::secrets::Secrets;
 use crate::domain::BoxError;
+use crate::outside::secrets::Secrets;
 
 pub(super) type Error = StreamableHttpError<reqwest::Error>;
 type Headers = HashMap<HeaderName, HeaderValue>;

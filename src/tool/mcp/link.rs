@@ -18,10 +18,11 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use super::http::Endpoint;
 use super::outcome::{Failure, cause, text_of};
-use super::process::{Process, Program};
-use super::secrets::Secrets;
+use super::process::Process;
 use crate::domain::clock::human;
 use crate::domain::text::{cut, describe};
+use crate::outside::process::Program;
+use crate::outside::secrets::Secrets;
 
 const MAX_PAGES: usize = 100;
 const MAX_ERROR: usize = 4_000;
@@ -188,7 +189,7 @@ impl Link {
         let (greeted, process) = match &self.route {
             Route::Process(program) => {
                 let (process, output, input) =
-                    program.start().map_err(|error| failed(format!("it did not start: {error}")))?;
+                    Process::start(program).map_err(|error| failed(format!("it did not start: {error}")))?;
                 let pipes = AsyncRwTransport::new(output, input).with_max_line_length(self.limits.bytes);
                 (timeout_at(deadline, serve_client_with_lifecycle(us, pipes, lifecycle)).await, Some(process))
             }

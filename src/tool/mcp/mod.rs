@@ -18,7 +18,6 @@ mod http;
 mod link;
 mod outcome;
 mod process;
-mod secrets;
 
 use std::ffi::OsString;
 use std::fmt;
@@ -29,11 +28,11 @@ use std::time::Duration;
 use super::{Governed, Tool};
 use crate::domain::Invalid;
 use crate::domain::clock::IntoDuration;
+use crate::outside::process::Program;
+use crate::outside::secrets::Secrets;
 use catalog::Catalog;
 use http::Endpoint;
 use link::{Limits, Link, Route};
-use process::Program;
-use secrets::Secrets;
 
 /// Why a server gave no tools. It holds no secret.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

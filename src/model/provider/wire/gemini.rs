@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 use super::draft::carried;
 use super::{Call, Class, Draft, Failure, Framing, Function, Wire, arguments, count, string, turns};
 use crate::domain::{ToolSpec, Usage};
-use crate::model::provider::failure::seconds;
 use crate::model::provider::schema::{self, Dialect};
 use crate::model::{Finish, Message, Reply, Request, ToolChoice};
+use crate::outside::wait::seconds;
 
 pub(in super::super) static GEMINI: Wire = Wire {
     name: "gemini",

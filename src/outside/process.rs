@@ -1,0 +1,123 @@
+//! Runs a program with no shell and none of our secrets, and ends it with its children.
+
+use std::ffi::OsString;
+use std::io;
+use std::path::PathBuf;
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
+
+use process_wrap::tokio::{ChildWrapper, CommandWrap};
+use tokio::io::AsyncReadExt;
+use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
+use tokio::sync::watch;
+use tokio::time::timeout;
+
+use super::secrets::Secrets;
+use crate::domain::text::quote;
+
+/// What programs need to run at all. Proxy settings are not among them, as they often hold a password.
+const INHERITED: &[&str] = if cfg!(windows) {
+    &["APPDATA", "COMSPEC", "LOCALAPPDATA", "PATH", "PATHEXT", "SYSTEMROOT", "TEMP", "TMP", "USERPROFILE"]
+} else {
+    &["HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TMPDIR", "TZ", "USER"]
+};
+const STDERR_KEPT: usize = 16_384;
+const STDERR_SHOWN: usize = 600;
+
+#[derive(Clone)]
+pub(crate) struct Program {
+    pub(crate) path: PathBuf,
+    pub(crate) arguments: Vec<OsString>,
+    pub(crate) env: Vec<(OsString, OsString)>,
+    pub(crate) folder: Option<PathBuf>,
+}
+
+impl Program {
+    pub(crate) fn new(path: PathBuf, arguments: Vec<OsString>) -> Self {
+        Self { path, arguments, env: Vec::new(), folder: None }
+    }
+
+    pub(crate) fn start(&self) -> io::Result<(Group, ChildStdin, ChildStdout, LastWords)> {
+        let mut command = Command::new(&self.path);
+        command.args(&self.arguments).env_clear();
+        command.envs(INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+        command.envs(self.env.iter().cloned());
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        if let Some(folder) = &self.folder {
+            command.current_dir(folder);
+        }
+        let mut command = CommandWrap::from(command);
+        #[cfg(unix)]
+        command.wrap(process_wrap::tokio::ProcessGroup::leader());
+        #[cfg(windows)]
+        command.wrap(process_wrap::tokio::JobObject);
+
+        let mut group = Group(command.spawn()?);
+        let pipes = (group.0.stdin().take(), group.0.stdout().take(), group.0.stderr().take());
+        let (Some(stdin), Some(stdout), Some(stderr)) = pipes else {
+            return Err(io::ErrorKind::BrokenPipe.into());
+        };
+        Ok((group, stdin, stdout, LastWords::keep(stderr)))
+    }
+}
+
+/// The end of what a process wrote to standard error.
+pub(crate) struct LastWords(watch::Receiver<Vec<u8>>);
+
+impl LastWords {
+    /// How long a process that has failed is given to finish saying why.
+    pub(crate) const WAIT: Duration = Duration::from_millis(500);
+
+    /// A process whose standard error nobody read would block once the pipe was full.
+    fn keep(mut stderr: ChildStderr) -> Self {
+        let (tell, words) = watch::channel(Vec::new());
+        tokio::spawn(async move {
+            let mut chunk = vec![0; STDERR_KEPT];
+            while let Ok(read @ 1..) = stderr.read(&mut chunk).await {
+                tell.send_modify(|kept| {
+                    kept.extend_from_slice(&chunk[..read]);
+                    kept.drain(..kept.len().saturating_sub(STDERR_KEPT));
+                });
+            }
+        });
+        Self(words)
+    }
+
+    /// The words as a clause to follow an error, or nothing if there were none.
+    pub(crate) async fn clause(&self, secrets: &Secrets) -> String {
+        let mut words = self.0.clone();
+        _ = timeout(Self::WAIT, async { while words.changed().await.is_ok() {} }).await;
+
+        let kept = words.borrow();
+        let said = secrets.out_of_error(&String::from_utf8_lossy(&kept));
+        // A full buffer may begin in the middle of a secret.
+        let whole = if kept.len() < STDERR_KEPT { 0 } else { said.find('\n').unwrap_or(said.len()) };
+        let said = said[said.ceil_char_boundary(said.len().saturating_sub(STDERR_SHOWN)).max(whole)..].trim();
+        if said.is_empty() {
+            String::new()
+        } else {
+            format!("; it last wrote {}", quote(said, 2 * STDERR_SHOWN))
+        }
+    }
+}
+
+/// A process and its descendants. They are killed when this is dropped, as it is when the runtime stops.
+pub(crate) struct Group(Box<dyn ChildWrapper>);
+
+impl Group {
+    pub(crate) async fn leader_ends(&mut self) -> io::Result<ExitStatus> {
+        self.0.inner_mut().wait().await
+    }
+
+    #[cfg(unix)]
+    pub(crate) fn ask_to_end(&self) -> io::Result<()> {
+        self.0.signal(libc::SIGTERM)
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        // It fails only if nobody is left.
+        _ = self.0.start_kill();
+    }
+}
