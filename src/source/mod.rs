@@ -1,10 +1,26 @@
 //! Sources: cheap looks at the world, with no model, that say whether anything changed.
 
+#[cfg(feature = "builtins")]
+mod command;
+#[cfg(feature = "builtins")]
+mod http;
+#[cfg(feature = "builtins")]
+mod news;
+#[cfg(feature = "builtins")]
+mod path;
+
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use serde_json::Value;
+
+#[cfg(feature = "builtins")]
+pub use command::Command;
+#[cfg(feature = "builtins")]
+pub use http::Http;
+#[cfg(feature = "builtins")]
+pub use path::Path;
 
 use crate::domain::clock::human;
 use crate::domain::{BoxError, Id};

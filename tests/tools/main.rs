@@ -10,6 +10,8 @@ mod files;
 #[cfg(all(feature = "mcp", unix))]
 mod mcp;
 mod schema;
+#[cfg(all(feature = "builtins", unix))]
+mod sources;
 
 use std::time::Duration;
 

@@ -1,0 +1,101 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use tokio::io::AsyncReadExt;
+use tokio::net::unix::pipe;
+use wakeloop::source::Command;
+
+use super::watch;
+
+fn script(text: &str) -> Command {
+    Command::new("sh", ["-c", text])
+}
+
+#[tokio::test]
+async fn output_is_news_when_it_changes_even_past_the_cut() {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |text: &str| std::fs::write(folder.path().join("state"), text).unwrap();
+    let mut watch = watch(Command::new("cat", ["state"]).current_dir(folder.path()), "e");
+    write("one\n");
+    assert_eq!([watch.news().await, watch.news().await], [json!("one"), Value::Null]);
+    write(r#"{"open": 2}"#);
+    assert_eq!(watch.news().await, json!({"open": 2}));
+    for end in ["a", "b"] {
+        write(&("\"é\u{1}".repeat(20_000) + end));
+        assert!(watch.news().await.as_str().unwrap().ends_with("more bytes]"));
+    }
+}
+
+#[tokio::test]
+async fn the_entity_reaches_a_program_as_text_and_never_as_code_or_an_option() {
+    let entity = "a b; $(echo c) 'd'";
+    assert_eq!(watch(Command::new("printf", ["%s", "{entity}"]), entity).news().await, entity);
+    assert_eq!(watch(script(r#"printf %s "$WAKELOOP_ENTITY""#), entity).news().await, entity);
+    watch(Command::new("echo", ["{entity}"]), "--help").fails("read as an option").await;
+    watch(script("echo {entity}"), entity).fails("a whole argument").await;
+}
+
+#[tokio::test]
+async fn a_program_can_keep_its_own_cursor() {
+    let echo = script(r#"read -r input; printf '{"news": %s, "cursor": 7, "more": true}' "$input""#);
+    let mut own = watch(echo.own_cursor(), "e");
+    own.look.data = Arc::new(json!({"team": "eng"}));
+    assert!(own.look().await.unwrap().more);
+    let input = json!({"entity": "e", "data": {"team": "eng"}, "cursor": 7, "room": 16_000});
+    assert_eq!(own.look().await.unwrap().news, Some(input));
+    own.look.room = 10;
+    own.fails("over the room").await;
+
+    assert_eq!(watch(script(r#"echo '{"cursor": 1}'"#).own_cursor(), "e").news().await, Value::Null);
+    for output in ["", "{}", r#"{"cursor": 1, "new": 2}"#] {
+        watch(Command::new("echo", [output]).own_cursor(), "e").fails("must print JSON").await;
+    }
+}
+
+#[tokio::test]
+async fn a_program_that_fails_is_an_error_and_not_quiet() {
+    let error = watch(script("echo half; echo no such ref >&2; exit 3"), "e").fails("exit status: 3").await;
+    assert!(error.contains("no such ref"), "{error}");
+    watch(Command::new("./not-there", [""; 0]), "e").fails("./not-there: it could not be started").await;
+    watch(Command::new("yes", ["y"]).max_bytes(1000), "e").fails("over the limit of 1000 bytes").await;
+}
+
+#[tokio::test]
+async fn a_program_gets_only_the_secrets_passed_on_and_cannot_repeat_them() {
+    let ours = "CARGO_MANIFEST_DIR";
+    assert!(!watch(script("env"), "e").news().await.as_str().unwrap().contains(ours));
+    let passed = script("echo $CARGO_MANIFEST_DIR").pass_secret(ours).unwrap();
+    assert_eq!(watch(passed, "e").news().await, "***");
+    assert!(script("").pass_secret("WAKELOOP_NOT_SET").unwrap_err().to_string().contains("not set"));
+
+    let failing = script("echo refused $TOKEN >&2; exit 1").secret_env("TOKEN", "hush-hush");
+    assert!(!format!("{failing:?}").contains("hush"));
+    watch(failing, "e").fails("refused ***").await;
+}
+
+#[tokio::test]
+async fn unread_input_and_a_child_left_behind_do_not_hold_up_a_look() {
+    let mut watch = watch(script("sleep 100 & echo done"), "e");
+    watch.look.data = Arc::new("x".repeat(500_000).into());
+    assert_eq!(watch.news().await, "done");
+}
+
+#[tokio::test]
+async fn a_dropped_look_kills_the_program_and_its_children() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("pipe");
+    assert!(std::process::Command::new("mkfifo").arg(&path).status().unwrap().success());
+    let mut pipe = pipe::OpenOptions::new().open_receiver(&path).unwrap();
+    // With no writer yet, a read would end at once.
+    let writer = pipe::OpenOptions::new().open_sender(&path).unwrap();
+    let parent = script("exec >pipe; sleep 100 & printf x; wait").current_dir(folder.path());
+    let mut watch = watch(parent, "e");
+    tokio::select! {
+        seen = watch.look() => panic!("it ended: {seen:?}"),
+        started = pipe.read_u8() => assert_eq!(started.unwrap(), b'x'),
+    }
+    drop(writer);
+    let closed = tokio::time::timeout(Duration::from_secs(20), pipe.read(&mut [0])).await;
+    assert_eq!(closed.expect("a child still holds the pipe").unwrap(), 0);
+}
