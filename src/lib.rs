@@ -11,6 +11,8 @@ pub mod heartbeat;
 #[cfg(feature = "kernel")]
 pub mod kernel;
 pub mod model;
+#[cfg(any(feature = "builtins", feature = "mcp", feature = "providers"))]
+mod outside;
 mod proactive;
 pub mod reflect;
 pub mod schedule;
@@ -59,6 +61,8 @@ mod manual {
     struct Receipts;
     #[doc = include_str!("../docs/tools.md")]
     struct Tools;
+    #[doc = include_str!("../docs/sources.md")]
+    struct Sources;
     #[doc = include_str!("../docs/kernel.md")]
     struct Kernel;
     #[doc = include_str!("../docs/healing.md")]
