@@ -7,7 +7,8 @@ import statistics
 import sys
 import time
 
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
@@ -32,10 +33,8 @@ def one_run(steps: int, checkpointed: bool) -> float:
     graph.add_edge(START, "model").add_conditional_edges("model", tools_condition).add_edge("tools", "model")
     agent = graph.compile(checkpointer=InMemorySaver() if checkpointed else None)
     began = time.perf_counter()
-    ended = agent.invoke(
-        {"messages": [("user", "Add them up.")]},
-        {"recursion_limit": 3 * steps, "configurable": {"thread_id": "1"}},
-    )
+    task = MessagesState(messages=[HumanMessage("Add them up.")])
+    ended = agent.invoke(task, RunnableConfig(recursion_limit=3 * steps, configurable={"thread_id": "1"}))
     took = time.perf_counter() - began
     assert len(ended["messages"]) == 2 * steps + 2
     return took

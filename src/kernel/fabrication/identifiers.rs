@@ -111,8 +111,8 @@ pub(super) fn unsupported<'a>(answer: &'a Answer, known: &Known<'_>) -> Vec<&'a 
             let universal =
                 UNIVERSAL.iter().any(|common| name.trim_start_matches("http://").starts_with(common));
             // Advice may bring its own paths and versions, but has no way to know a ticket or an address.
-            let own = !sentence.asserts(span.start)
-                && !(matches!(shape, Shape::Code | Shape::Email) && known.covers(sentence));
+            let unguessable = matches!(shape, Shape::Code | Shape::Email) && known.covers(sentence);
+            let own = !(sentence.asserts(span.start) || unguessable);
             if universal || own {
                 continue;
             }
