@@ -268,10 +268,15 @@ fn keys_are_read_as_editors_save_them_and_a_secret_is_never_shown() {
     let (secret, public) =
         ("ab".repeat(32), |text: &str| text.parse::<SigningKey>().map(|it| it.public_key()));
     let expected = SigningKey::from_bytes([0xab; 32]).public_key();
-    for text in [format!("{secret}\n"), format!("\u{feff} {secret}\r\n"), secret.to_uppercase()] {
+    for text in [
+        format!("{secret}\n"),
+        format!("\u{feff} {secret}\r\n"),
+        secret.to_uppercase(),
+        format!("0x{secret}"),
+    ] {
         assert_eq!(public(&text), Ok(expected));
     }
-    for text in [&secret[2..], &format!("0x{secret}"), &secret.repeat(2), "-----BEGIN PRIVATE KEY-----", ""] {
+    for text in [&secret[2..], &secret.repeat(2), "-----BEGIN PRIVATE KEY-----", ""] {
         assert_eq!(public(text).unwrap_err().to_string(), "a signing key must be 64 hex digits");
     }
     assert_eq!(format!("{expected}\r\n").parse(), Ok(expected));
