@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::entry::{Check, Entry, Feedback};
 use super::heal::Call;
-use super::{Ending, Intent, State, Strategy, prompts};
+use super::{Ending, Intent, State, Strategy, coach, prompts};
 use crate::model::Finish;
 
 /// How many replies in a row may be of no use.
@@ -57,7 +57,7 @@ impl Arbiter {
                 stuck("the model went on calling tools when it had to answer")
             }
             (Intent::Act(calls), _) if calls.is_empty() => Next::Record(Entry::Acting(calls)),
-            (Intent::Act(calls), _) => Next::Act(calls),
+            (Intent::Act(calls), _) => Next::Act(coach::look_first(calls, run)),
             (Intent::Think { .. } | Intent::Answer(_), Some(thought))
                 if turn.owed.contains(&Feedback::Misfire) =>
             {
@@ -80,7 +80,8 @@ impl Arbiter {
     }
 
     fn think(&self, with_tools: bool, run: &State) -> Next {
-        let (turn, last_call) = (&run.turn, run.turn.stale > self.patience);
+        let turn = &run.turn;
+        let last_call = turn.stale > self.patience || (turn.stale == self.patience && coach::is_spent(run));
         if turn.steps >= self.max_steps {
             return Next::End(Ending::OutOfSteps);
         }
@@ -92,6 +93,9 @@ impl Arbiter {
                 Feedback::Repeat,
                 if last_call { prompts::LAST_CALL.into() } else { prompts::repeating(run) },
             );
+        }
+        if let Some(hint) = coach::hint(run).filter(|_| with_tools) {
+            return tell(Feedback::Hint, hint);
         }
         Next::Think { with_tools: with_tools && !last_call && !run.tools().is_empty() }
     }
