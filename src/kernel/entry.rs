@@ -150,6 +150,8 @@ pub enum Feedback {
     Misfire,
     /// It is repeating itself.
     Repeat,
+    /// A tool that may help has not been used.
+    Hint,
     /// Its answer was not accepted.
     Retry,
     /// The strategy had something to say.

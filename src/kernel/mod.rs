@@ -6,6 +6,7 @@
 mod arbiter;
 mod briefing;
 mod builder;
+mod coach;
 mod context;
 mod driver;
 mod durable;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use super::entry::{Entry, Observation, Standing, Thought};
+use super::entry::{Entry, Feedback, Observation, Standing, Thought};
 use super::heal::Call;
 use super::{State, Tier, prompts};
 use crate::model::{Message, Reply, Request, ToolCall, ToolChoice, ToolResult};
@@ -11,6 +11,10 @@ use crate::model::{Message, Reply, Request, ToolCall, ToolChoice, ToolResult};
 /// The next request. Between two compactions it only grows, which costs little and suits prompt caches.
 pub(super) struct View {
     request: Request,
+    /// Under the text protocol, the same with no call in it. A small model that sees calls makes more of them,
+    /// even when it must answer.
+    plain: Request,
+    must_answer: bool,
     tier: Tier,
     recall: bool,
     by_text: bool,
@@ -36,7 +40,21 @@ impl View {
         let request =
             Request { temperature, messages: Vec::new(), ..Request::new("").max_tokens(tier.reply_tokens) };
         let (by_text, cursor, pruned, dropped, task, steps, bytes) = Default::default();
-        Self { request, tier, recall, by_text, cursor, pruned, dropped, task, steps, bytes }
+        let (plain, must_answer) = (request.clone(), false);
+        Self {
+            request,
+            plain,
+            must_answer,
+            tier,
+            recall,
+            by_text,
+            cursor,
+            pruned,
+            dropped,
+            task,
+            steps,
+            bytes,
+        }
     }
 
     pub(super) fn bytes(&self) -> usize {
@@ -56,12 +74,13 @@ impl View {
     }
 
     pub(super) fn request(&self) -> &Request {
-        &self.request
+        if self.must_answer { &self.plain } else { &self.request }
     }
 
     /// Readies the request of a view that has [caught up](Self::catch_up).
     pub(super) fn prepare(&mut self, run: &State, with_tools: bool) {
-        let request = &mut self.request;
+        self.must_answer = self.by_text && !with_tools && !run.tools().is_empty();
+        let request = if self.must_answer { &mut self.plain } else { &mut self.request };
         request.tool_choice =
             if with_tools || request.tools.is_empty() { ToolChoice::Auto } else { ToolChoice::None };
         // Few servers can hold a reply to a schema and let it call tools too.
@@ -108,6 +127,7 @@ impl View {
         self.task = so_far.rposition(|entry| matches!(entry, Entry::Began(_))).unwrap_or_default();
         let Some(opening) = run.opening() else { return };
         (self.by_text, self.request.system) = (opening.by_text, prompts::system(opening, run.tools()));
+        self.plain.system = prompts::system_without_tools(opening);
         if !self.by_text {
             self.request.tools = run.tools().to_vec();
         }
@@ -118,11 +138,13 @@ impl View {
     fn take_in(&mut self, run: &State, at: usize, first_call: usize) {
         match &run.entries()[at] {
             Entry::Began(opening) => self.say(prompts::task(&opening.task)),
+            Entry::Told(Feedback::Hint, text) => self.say_with_tools(text.clone()),
             Entry::Told(_, text) => self.say(text.clone()),
             // A reply with calls is shown with those that ran, and one with a broken call is not shown.
             Entry::Thought(Thought { reply, text, calls, rejected, .. })
                 if calls.is_empty() && rejected.is_empty() =>
             {
+                self.plain.messages.extend(self.by_text.then(|| Message::Assistant(Reply::from_text(text))));
                 self.reply(Reply {
                     carry: reply.carry.clone().filter(|_| *text == reply.text),
                     ..Reply::from_text(text)
@@ -144,8 +166,7 @@ impl View {
     fn calls(&mut self, calls: &[Call], thought: Option<&Thought>) {
         let text = thought.filter(|it| it.rejected.is_empty()).map_or("", |thought| &thought.text);
         if self.by_text {
-            let lines = [text.to_owned()].into_iter().chain(calls.iter().map(prompts::call));
-            return self.reply(Reply::from_text(Vec::from_iter(lines).join("\n").trim_start()));
+            return self.reply(Reply::from_text(format!("{text}\n{}", prompts::calls(calls)).trim_start()));
         }
         let native = |call: &Call| ToolCall {
             id: call.id.clone(),
@@ -168,7 +189,9 @@ impl View {
         };
         let is_error = observation.is_none_or(Observation::failed);
         if self.by_text {
-            return self.say(prompts::response(&call.name, &content, is_error));
+            let made = format!("{} {}", call.name, call.arguments);
+            append(&mut self.plain.messages, prompts::response(&made, &content, is_error));
+            return self.say_with_tools(prompts::response(&call.name, &content, is_error));
         }
         self.bytes += content.len() + call.name.len() + 30;
         self.request.messages.push(Message::Tool(ToolResult {
@@ -185,12 +208,23 @@ impl View {
         self.request.messages.push(Message::Assistant(reply));
     }
 
-    /// Some chat templates refuse two user messages in a row.
     fn say(&mut self, text: String) {
-        self.bytes += text.len() + 2;
-        match self.request.messages.last_mut() {
-            Some(Message::User(said)) => said.extend(["\n\n", &text]),
-            _ => self.request.messages.push(Message::User(text)),
+        if self.by_text {
+            append(&mut self.plain.messages, text.clone());
         }
+        self.say_with_tools(text);
+    }
+
+    fn say_with_tools(&mut self, text: String) {
+        self.bytes += text.len() + 2;
+        append(&mut self.request.messages, text);
+    }
+}
+
+/// Some chat templates refuse two user messages in a row.
+fn append(messages: &mut Vec<Message>, text: String) {
+    match messages.last_mut() {
+        Some(Message::User(said)) => said.extend(["\n\n", &text]),
+        _ => messages.push(Message::User(text)),
     }
 }

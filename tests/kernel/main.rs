@@ -3,6 +3,7 @@
 
 mod acting;
 mod answers;
+mod coaching;
 mod context;
 mod durable;
 mod endings;

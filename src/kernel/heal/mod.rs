@@ -35,7 +35,7 @@ const MAX_CALLS: usize = 128;
 const MAX_DEPTH: usize = 64;
 const MAX_PROBLEM: usize = 1_000;
 /// A governed tool's argument that passes holds. Only a model that names it exactly has set it.
-const OVERRIDE: &str = "override_reason";
+pub(super) const OVERRIDE: &str = "override_reason";
 
 /// Finds the calls in `reply`, and repairs them to fit `tools`.
 ///
