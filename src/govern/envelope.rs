@@ -134,6 +134,10 @@ impl Envelope {
     {
         let Shared { scope, lease, .. } = &*self.shared;
         action.goal = action.goal.or_else(|| self.goal.as_deref().map(Into::into));
+        // Small models fill in every argument that they are offered, so a reason counts only in answer to a hold.
+        if action.by_model && action.override_reason.is_some() && !self.was_held(action.fingerprint()) {
+            action.override_reason = None;
+        }
         let half = action.rules.timeout / 2;
         let half_gone = self.clock().sleep(half);
         let claimed = scope.apply(&lease.entity, ClaimActionIfHeld::new(lease.clone(), action)).await;
@@ -184,6 +188,11 @@ impl Envelope {
 
     pub(crate) fn clock(&self) -> &dyn Clock {
         self.shared.scope.clock()
+    }
+
+    fn was_held(&self, fingerprint: Digest) -> bool {
+        let held = |it: &ActionRecord| matches!(&it.status, Status::Denied(denial) if denial.is_soft());
+        self.actions().iter().any(|it| it.fingerprint == fingerprint && held(it))
     }
 
     fn unrecorded(&self, error: domain::Error) -> Error {

@@ -45,10 +45,7 @@ async fn the_override_argument_is_offered_audited_and_stripped_before_keying() {
     }
     assert_eq!(sent.lock().unwrap().len(), 1);
     let first = process.actions("e", 10).await.unwrap().pop().unwrap();
-    assert_eq!(
-        (&*first.arguments, first.override_reason.as_deref()),
-        (&json!({"text": "Hi."}), Some("urgent"))
-    );
+    assert_eq!((&*first.arguments, first.override_reason.as_deref()), (&json!({"text": "Hi."}), None));
 }
 
 #[tokio::test]
@@ -196,7 +193,8 @@ async fn a_rule_of_the_users_holds_a_call_until_the_model_gives_a_reason() {
     let ((tool, sent), process) = (post(), world().await.started(|b| b).await);
     let tool = governed(tool).hold_if(|call, _| (call["text"] == "@all").then(|| "it wakes everyone".into()));
     let turn = process.next_turn().await;
-    for reason in [Value::Null, json!(""), json!(true)] {
+    // The first is given before anything was held.
+    for reason in [json!("No reason provided"), Value::Null, json!(""), json!(true)] {
         let held = turn.call(&tool, json!({"text": "@all", "override_reason": reason})).await.unwrap_err();
         assert!(held.contains("it wakes everyone") && held.contains("`override_reason`"), "{held}");
     }
