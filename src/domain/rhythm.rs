@@ -22,15 +22,15 @@ const SCALES: usize = 5;
 /// The last average is the lasting level. The others are echoes.
 const LEVEL: usize = SCALES - 1;
 /// How long each average remembers, in seconds.
-const MEMORY: [f64; SCALES] = [60.0, 1200.0, 3.0 * HOUR, 2.0 * DAY, 45.0 * DAY];
+const MEMORY: [f64; SCALES] = [60.0, 1000.0, 2.5 * HOUR, 2.0 * DAY, 45.0 * DAY];
 /// How much each average is taken to say of the coming rate, before there is evidence.
-const PRIOR_GAIN: [f64; SCALES] = [0.1, 0.1, 0.1, 0.15, 0.7];
+const PRIOR_GAIN: [f64; SCALES] = [0.1, 0.25, 0.03, 0.05, 0.75];
 /// How many changes' worth of evidence that guess is given.
-const PRIOR_WEIGHT: f64 = 10.0;
+const PRIOR_WEIGHT: f64 = 40.0;
 /// About how many changes the gains are judged over.
 const GAIN_MEMORY: f64 = 200.0;
-/// At default eagerness, a wake is worth this many times `min` of one event's delay, doubled.
-const WORTH: f64 = 1.0;
+/// At default eagerness and a steady rate, a wait is the square root of this × `min` × the time between changes.
+const WORTH: f64 = 0.25;
 /// More changes in a row than this suggest a rate that the looks are too far apart to measure.
 const LONG_STREAK: f64 = 6.0;
 /// After this long without a change the wait is `max` in any window. No gap counts for more.
@@ -170,7 +170,7 @@ impl Rhythm {
 
 /// A busy week keeps the usual hours, whereas a burst runs on whatever the hour.
 fn follows(scale: usize, usual: f64) -> f64 {
-    if MEMORY[scale] > HOUR { usual } else { 1.0 }
+    if MEMORY[scale] > DAY { usual } else { 1.0 }
 }
 
 fn seconds(time: Timestamp) -> f64 {

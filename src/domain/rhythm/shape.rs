@@ -12,23 +12,25 @@ const PARTS: f64 = 256.0;
 /// How many changes the habit remembers. It must fit a bin.
 const HABIT_MEMORY: f64 = 200.0;
 /// How many changes the recent hours remember.
-const RECENT_MEMORY: f64 = 12.0;
+const RECENT_MEMORY: f64 = 15.0;
 /// How many changes the week remembers. It must fit a bin.
 const WEEK_MEMORY: f64 = 200.0;
 /// How many evenly spread changes the habit starts with, so that a few real ones don't make a pattern.
-const HABIT_PRIOR: f64 = 10.0;
+const HABIT_PRIOR: f64 = 6.0;
 /// The same for the recent hours.
-const RECENT_PRIOR: f64 = 3.0;
+const RECENT_PRIOR: f64 = 2.0;
 /// The same for the week.
-const WEEK_PRIOR: f64 = 25.0;
+const WEEK_PRIOR: f64 = 80.0;
 /// The share of a change that goes to each neighbouring hour.
-const HOUR_BLUR: f64 = 0.2;
+const HOUR_BLUR: f64 = 0.23;
 /// The same for quarter days.
-const WEEK_BLUR: f64 = 0.25;
+const WEEK_BLUR: f64 = 0.2;
 /// The chance, at each change, that another account of the day has become the right one.
-const SWITCH: f64 = 0.01;
+const SWITCH: f64 = 0.007;
+/// What a change counts for in choosing between them. It is under one because changes come in clusters.
+const EVIDENCE: f64 = 0.5;
 /// The share of the habit that a change wipes out when only the recent hours are believed.
-const UNLEARN: f64 = 0.1;
+const UNLEARN: f64 = 0.15;
 
 /// Where changes have fallen.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -78,7 +80,11 @@ impl Shape {
         let accounts = [relative(&self.habit, HABIT_PRIOR), relative(&self.recent, RECENT_PRIOR), [1.0; 24]];
         let before = self.beliefs();
         let after: [f64; 3] = from_fn(|k| {
-            before[k] * (0..24).map(|h| hours[h] / outlook.hours[h] * accounts[k][h]).sum::<f64>().powf(count)
+            before[k]
+                * (0..24)
+                    .map(|h| hours[h] / outlook.hours[h] * accounts[k][h])
+                    .sum::<f64>()
+                    .powf(count * EVIDENCE)
         });
         let total = after.iter().sum::<f64>().max(f64::MIN_POSITIVE);
         self.belief = from_fn(|k| (after[k] / total) as f32);
