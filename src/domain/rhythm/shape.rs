@@ -16,9 +16,9 @@ const RECENT_MEMORY: f64 = 15.0;
 /// How many changes the week remembers. It must fit a bin.
 const WEEK_MEMORY: f64 = 200.0;
 /// How many evenly spread changes the habit starts with, so that a few real ones don't make a pattern.
-const HABIT_PRIOR: f64 = 6.0;
+const HABIT_PRIOR: f64 = 4.0;
 /// The same for the recent hours.
-const RECENT_PRIOR: f64 = 2.0;
+const RECENT_PRIOR: f64 = 1.5;
 /// The same for the week.
 const WEEK_PRIOR: f64 = 80.0;
 /// The share of a change that goes to each neighbouring hour.
@@ -58,7 +58,7 @@ impl Shape {
         let belief = self.beliefs();
         Outlook {
             hours: from_fn(|hour| belief[0] * habit[hour] + belief[1] * recent[hour] + belief[2]),
-            week: relative(&self.week, WEEK_PRIOR),
+            week: self.weekdays(),
         }
     }
 
@@ -93,6 +93,13 @@ impl Shape {
         add(&mut self.habit, &hours, count, HOUR_BLUR, HABIT_MEMORY, doubt);
         add(&mut self.recent, &hours, count, HOUR_BLUR, RECENT_MEMORY, 0.0);
         add(&mut self.week, &week, count, WEEK_BLUR, WEEK_MEMORY, 0.0);
+    }
+
+    /// Each quarter day over the same quarter of all days, since the hours already say how a day goes.
+    fn weekdays(&self) -> [f64; QUARTERS] {
+        let week = relative(&self.week, WEEK_PRIOR);
+        let usual: [f64; 4] = from_fn(|quarter| week[quarter..].iter().step_by(4).sum::<f64>() / 7.0);
+        from_fn(|quarter| week[quarter] / usual[quarter % 4])
     }
 
     /// The belief in the habit, the recent hours and no pattern. None is ever ruled out.
