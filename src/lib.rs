@@ -5,6 +5,7 @@
 //! then see [`Handle`] for running it and [`Wake`] for what the agent is given.
 
 pub mod agent;
+pub mod cadence;
 pub mod domain;
 pub mod govern;
 pub mod heartbeat;
@@ -66,4 +67,6 @@ mod manual {
     struct Fabrication;
     #[doc = include_str!("../docs/deployment.md")]
     struct Deployment;
+    #[doc = include_str!("../docs/cost.md")]
+    struct Cost;
 }

@@ -4,6 +4,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
 mod approvals;
+mod backtest;
 mod budgets;
 mod events;
 mod own_store;
@@ -11,6 +12,7 @@ mod primitives;
 mod receipts;
 mod reflection;
 mod report;
+mod rhythm;
 mod settings;
 mod sqlite;
 mod stores;
