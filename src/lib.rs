@@ -5,6 +5,7 @@
 //! then see [`Handle`] for running it and [`Wake`] for what the agent is given.
 
 pub mod agent;
+pub mod cadence;
 pub mod domain;
 pub mod govern;
 pub mod heartbeat;
@@ -74,4 +75,6 @@ mod manual {
     struct Deployment;
     #[doc = include_str!("../docs/pace.md")]
     struct Pace;
+    #[doc = include_str!("../docs/cost.md")]
+    struct Cost;
 }
