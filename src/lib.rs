@@ -5,12 +5,15 @@
 //! then see [`Handle`] for running it and [`Wake`] for what the agent is given.
 
 pub mod agent;
+pub mod cadence;
 pub mod domain;
 pub mod govern;
 pub mod heartbeat;
 #[cfg(feature = "kernel")]
 pub mod kernel;
 pub mod model;
+#[cfg(any(feature = "builtins", feature = "mcp", feature = "providers"))]
+mod outside;
 mod proactive;
 pub mod reflect;
 pub mod schedule;
@@ -60,6 +63,8 @@ mod manual {
     struct Receipts;
     #[doc = include_str!("../docs/tools.md")]
     struct Tools;
+    #[doc = include_str!("../docs/sources.md")]
+    struct Sources;
     #[doc = include_str!("../docs/kernel.md")]
     struct Kernel;
     #[doc = include_str!("../docs/healing.md")]
@@ -70,4 +75,6 @@ mod manual {
     struct Deployment;
     #[doc = include_str!("../docs/pace.md")]
     struct Pace;
+    #[doc = include_str!("../docs/cost.md")]
+    struct Cost;
 }

@@ -5,6 +5,7 @@
 
 mod agenda;
 mod approvals;
+mod backtest;
 mod budgets;
 mod events;
 mod own_store;
@@ -12,6 +13,7 @@ mod primitives;
 mod receipts;
 mod reflection;
 mod report;
+mod rhythm;
 mod settings;
 mod sqlite;
 mod stores;
