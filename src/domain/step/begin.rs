@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::action::abandon_running;
 use super::decide::expire;
 use super::goals::{declare, declared_needs, open};
-use super::plan::{appointments_due, opening};
+use super::plan::{appointments_due, opening, whole_micros};
 use super::{Rule, Setting, Shared};
 use crate::domain::action::ActionRecord;
 use crate::domain::agenda::Sighting;
@@ -221,7 +221,7 @@ fn retry_delay(entity: &Entity, lapses: u32, lease: Duration) -> Duration {
         return Duration::ZERO;
     }
     let jitter = Digest::of(&[entity.id.as_bytes(), &entity.fence.to_be_bytes()]).fraction();
-    lease.mul_f64(1.0 + jitter).saturating_mul(2u32.saturating_pow(lapses - 1))
+    whole_micros(lease.mul_f64(1.0 + jitter)).saturating_mul(2u32.saturating_pow(lapses - 1))
 }
 
 fn abandoned(underway: &Underway, aside: Option<Trigger>, attempts: u32) -> Option<Conclusion> {

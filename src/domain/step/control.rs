@@ -2,7 +2,7 @@
 
 use super::decide::cancel;
 use super::goals::{declare, declared_needs};
-use super::plan::replan;
+use super::plan::{replan, whole_micros};
 use super::{Rule, Setting};
 use crate::domain::clock::Moment;
 use crate::domain::entity::Entity;
@@ -40,7 +40,7 @@ impl Rule for Start {
         let room = cadence.min().min(cadence.max() - cadence.min());
         let share =
             if self.spread { Digest::of(&[agent.as_bytes(), entity.id.as_bytes()]).fraction() } else { 0.0 };
-        let wait = policy.first_wake.unwrap_or(cadence.min() + room.mul_f64(share));
+        let wait = policy.first_wake.unwrap_or(cadence.min() + whole_micros(room.mul_f64(share)));
         let first = NextWake { at: now.plus(wait), by: Chooser::Start, reason: "the first wake".into() };
         // If this process does not know the calendar, the first wake makes up for what fell before it.
         (entity.next, entity.agenda.kept_through) = (Some(first.clone()), Some(now));

@@ -2,6 +2,7 @@
 
 use super::plan::replan;
 use super::{Rule, Setting};
+use crate::domain::clock::Timestamp;
 use crate::domain::entity::Entity;
 use crate::domain::follow_up::{Change, FollowUp, MAX_OPEN};
 use crate::domain::goal::Author;
@@ -24,7 +25,9 @@ pub(super) fn change(entity: &mut Entity, change: &Change, by: Author) -> Result
         }
     };
     new.check()?;
-    if let Some(same) = open.iter().find(|it| it.promise == new.promise && it.due == new.due) {
+    // Stores index microseconds.
+    let due = Timestamp::from_microsecond(new.due.as_microsecond()).unwrap_or(new.due);
+    if let Some(same) = open.iter().find(|it| it.promise == new.promise && it.due == due) {
         return Ok(same.clone());
     }
     let by_model = open.iter().filter(|it| it.by == Author::Model).count();
@@ -32,7 +35,7 @@ pub(super) fn change(entity: &mut Entity, change: &Change, by: Author) -> Result
         return Err(Error::Full { what: "open follow-ups", limit: open.len() });
     }
     *made += 1;
-    let new = FollowUp { number: *made, by, woke: false, ..new.clone() };
+    let new = FollowUp { number: *made, by, due, woke: false, ..new.clone() };
     open.insert(open.partition_point(|it| it.due <= new.due), new.clone());
     Ok(new)
 }

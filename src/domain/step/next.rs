@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Setting;
-use super::plan::{keep_dates, replan};
+use super::plan::{keep_dates, replan, whole_micros};
 use crate::domain::agenda::Sighting;
 use crate::domain::clock::{Moment, human};
 use crate::domain::entity::Entity;
@@ -128,6 +128,7 @@ pub(super) fn schedule(entity: &mut Entity, conclusion: &Conclusion, setting: Se
         }
         _ => (suggestion(entity, setting), Chooser::Rhythm, "the rhythm's suggestion".into()),
     };
+    wait = whole_micros(wait);
     if let Some(every) = checks {
         let full = NextWake { at: now.plus(wait), by, reason: reason.clone() };
         match (&conclusion.outcome, &conclusion.pace) {

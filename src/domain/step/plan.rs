@@ -43,7 +43,7 @@ fn find_appointment(entity: &mut Entity, Setting { policy, now, .. }: Setting<'_
     entity.agenda.kept_through.take_if(|through| through.past(now) > max);
     let Some(calendar) = entity.calendar(policy) else { return };
     let (after, zone) = (entity.agenda.kept_through.unwrap_or(now), entity.zone(policy));
-    let delay = calendar.spread.unwrap_or_default().mul_f64(share(entity));
+    let delay = whole_micros(calendar.spread.unwrap_or_default().mul_f64(share(entity)));
     let first = calendar.appointments_after(after, &zone).min();
     let first = first.map(|(at, name)| NextWake {
         at: at.plus(delay),
@@ -73,8 +73,13 @@ pub(crate) fn opening(
     let (calendar, zone) = (entity.calendar(policy).filter(|it| it.has_quiet_hours())?, entity.zone(policy));
     let opening = calendar.opening(trigger, at, &zone)?;
     let spread = calendar.spread.unwrap_or(entity.cadence(policy).min().min(Duration::from_hours(1)));
-    let later = opening.plus(spread.mul_f64(share(entity)));
+    let later = opening.plus(whole_micros(spread.mul_f64(share(entity))));
     Some(if calendar.opening(trigger, later, &zone).is_some() { opening } else { later })
+}
+
+/// Stores index microseconds. A finer time would be claimed just before it is due, and taken for a call.
+pub(super) fn whole_micros(wait: Duration) -> Duration {
+    Duration::new(wait.as_secs(), wait.subsec_micros() * 1_000)
 }
 
 /// Where in a spread this entity always comes.

@@ -120,6 +120,7 @@ pub(super) async fn spread_draws_appointments_and_openings_apart(world: World) {
         let entities = handle.entities(None, 20).await.unwrap();
         let times = BTreeSet::from_iter(entities.into_iter().map(|it| it.next_wake.unwrap().at));
         assert_eq!(times.range(at(from)..at(from).plus(mins(60))).count(), 20, "{times:?}");
+        assert!(times.iter().all(|time| time.subsec_nanosecond() % 1_000 == 0), "stores index microseconds");
     }
 }
 
