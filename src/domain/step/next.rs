@@ -18,6 +18,8 @@ const SIGNAL_BACKOFF: Duration = Duration::from_secs(30);
 pub(super) const MAX_RETRY_AFTER: Duration = Duration::from_hours(31 * 24);
 /// The longest day. A spent budget is looked at again after that, in case it has been raised.
 pub(super) const MAX_BUDGET_WAIT: Duration = Duration::from_hours(25);
+/// Twice the sources that an agent can have.
+const MAX_CURSORS: usize = 32;
 
 fn is_postponed(conclusion: &Conclusion) -> bool {
     matches!(conclusion.outcome, Outcome::Skipped { .. }) && conclusion.retry_after.is_some()
@@ -30,7 +32,10 @@ pub(super) fn learn(entity: &mut Entity, underway: &Underway, conclusion: &Concl
     if succeeded || sightings.is_some() {
         entity.agenda.checks = conclusion.sources.as_ref().map(|(every, _)| *every);
         let (cursors, sightings) = (&mut entity.agenda.cursors, sightings.unwrap_or_default());
-        cursors.retain(|name, _| sightings.iter().any(|sighting| sighting.source == *name));
+        // During a rollout this worker may lack a source that others have, so a few strangers are kept.
+        if cursors.len() > MAX_CURSORS {
+            cursors.retain(|name, _| sightings.iter().any(|sighting| sighting.source == *name));
+        }
         // News must have been seen by a wake that succeeded. A cursor that passes over none can always move.
         let taken = sightings.iter().filter(|it| it.news.is_ok() && (succeeded || !it.is_news()));
         cursors.extend(taken.map(|it| (it.source.clone(), it.cursor.clone())));
