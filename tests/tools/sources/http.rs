@@ -11,11 +11,14 @@ use super::watch;
 const TOKEN: &str = "hush/hush-hush";
 const NOON: &str = "Mon, 05 Jan 2026 12:00:00 GMT";
 
+/// A path, and its answer.
+type Page = (String, Response<String>);
+
 /// Serves what it was last told to, by path and query, and honours validators.
 #[derive(Clone, Default)]
 struct Site {
     url: String,
-    pages: Arc<Mutex<Vec<(String, Response<String>)>>>,
+    pages: Arc<Mutex<Vec<Page>>>,
     requests: Arc<Mutex<Vec<(HeaderMap, u16)>>>,
 }
 
