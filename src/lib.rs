@@ -12,11 +12,14 @@ pub mod heartbeat;
 #[cfg(feature = "kernel")]
 pub mod kernel;
 pub mod model;
+pub mod notice;
 #[cfg(any(feature = "builtins", feature = "mcp", feature = "providers"))]
 mod outside;
 mod proactive;
 pub mod reflect;
 pub mod schedule;
+#[cfg(feature = "server")]
+pub mod server;
 pub mod source;
 pub mod store;
 #[cfg(feature = "testing")]

@@ -3,14 +3,18 @@
 -- keeps its partial index small. Queries name their indexes, so every index has a name.
 
 CREATE TABLE wakeloop_entities (
-    serial INTEGER PRIMARY KEY AUTOINCREMENT,
-    agent  TEXT NOT NULL,
-    id     TEXT NOT NULL,
-    due_at INTEGER,
-    doc    TEXT NOT NULL
+    serial   INTEGER PRIMARY KEY AUTOINCREMENT,
+    agent    TEXT NOT NULL,
+    id       TEXT NOT NULL,
+    due_at   INTEGER,
+    troubled INTEGER,
+    untold   INTEGER,
+    doc      TEXT NOT NULL
 );
 CREATE UNIQUE INDEX wakeloop_entities_by_key ON wakeloop_entities (agent, id);
 CREATE INDEX wakeloop_entities_due ON wakeloop_entities (agent, due_at) WHERE due_at IS NOT NULL;
+CREATE INDEX wakeloop_entities_troubled ON wakeloop_entities ((agent || ''), id) WHERE troubled IS NOT NULL;
+CREATE INDEX wakeloop_entities_untold ON wakeloop_entities ((agent || ''), id) WHERE untold IS NOT NULL;
 
 CREATE TABLE wakeloop_goals (
     entity INTEGER NOT NULL,

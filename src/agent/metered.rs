@@ -2,7 +2,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
 
-use super::Wake;
+use super::{Move, Wake};
 use crate::domain::Usage;
 use crate::model::{Delta, Error, Model, Reply, Request};
 
@@ -25,6 +25,9 @@ impl<M: Model> Metered<M> {
             true => self.within_budget(request.ceiling(), begun, call).await,
             false => call.await.inspect(|reply| self.wake.charge(self.name(), reply.usage)),
         };
+        if let Ok(reply) = &result {
+            self.wake.record(&Move::Replied { model: self.name().into(), usage: reply.usage });
+        }
         self.wake.log().model_error = result.as_ref().err().cloned();
         result
     }

@@ -74,5 +74,6 @@ pub(super) fn bounded(step: &Move) -> Move {
             result: short(result),
             failed: *failed,
         },
+        Move::Replied { model, usage } => Move::Replied { model: short(model), usage: *usage },
     }
 }

@@ -11,6 +11,7 @@ use super::budget::{Budget, Meters};
 use super::clock::{Moment, Timestamp};
 use super::journal::Journals;
 use super::limits::Bounds;
+use super::notice::{FAILING, Outbox, Trouble};
 use super::rhythm::Rhythm;
 use super::step::opening;
 use super::wake::{Chooser, Lease, NextWake, Trigger, Underway};
@@ -82,6 +83,8 @@ pub struct Entity {
     pub(crate) ledger: Ledger,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) journals: Journals,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) outbox: Outbox,
 }
 
 /// The two ends of an entity's history.
@@ -159,6 +162,7 @@ impl Entity {
             unfinished_from: None,
             unfinished_signal: None,
             journals: Journals::default(),
+            outbox: Outbox::default(),
             ledger: Ledger {
                 head: None,
                 oldest_wake: 1,
@@ -266,6 +270,15 @@ impl Entity {
         self.inbox.full_at = Some(full_at.min(now.plus(signal_refill.saturating_mul(signal_burst))));
     }
 
+    /// Why its loop needs a person, if it does.
+    pub fn trouble(&self) -> Option<Trouble> {
+        match self.agenda.paced.as_ref().or(self.next.as_ref()).map(|next| next.by)? {
+            Chooser::Budget => Some(Trouble::OutOfBudget),
+            _ if self.failures >= FAILING => Some(Trouble::Failing),
+            _ => (self.inbox.parked > 0).then_some(Trouble::ParkedSignals),
+        }
+    }
+
     /// How the entity is doing.
     pub fn status(&self) -> Status {
         Status {
@@ -282,6 +295,7 @@ impl Entity {
             next_wake: if self.underway.is_some() { None } else { self.next_wake() },
             wakes: self.finished_wakes(),
             failures: self.failures,
+            trouble: self.trouble(),
             signals_waiting: self.inbox.waiting,
             signals_parked: self.inbox.parked,
             cadence: self.cadence,
@@ -314,6 +328,8 @@ pub struct Status {
     pub wakes: u64,
     /// How many of its latest wakes failed in a row.
     pub failures: u32,
+    /// Why its loop needs a person, if it does.
+    pub trouble: Option<Trouble>,
     /// How many signals no successful wake has seen.
     pub signals_waiting: u32,
     /// How many signals were set aside for making wakes fail.
@@ -326,6 +342,7 @@ pub struct Status {
 
 /// A wake that has begun and not finished.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct InFlight {
     /// The wake's number.

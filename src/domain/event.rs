@@ -44,7 +44,9 @@ pub enum Kind {
         /// How many signals the wake is shown.
         signals: usize,
     },
-    /// The agent said something or called a tool.
+    /// The agent is about to run, on this input.
+    Briefed(Arc<str>),
+    /// The agent said something or called a tool, or a model replied.
     Moved(Move),
     /// A kernel's run entered a phase. This and the next four are sent to a run's own stream.
     Entered(Phase),
@@ -72,6 +74,7 @@ pub enum Kind {
 
 /// A phase of a kernel's run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Phase {
     /// The task is taken in, and the protocol for calls is chosen.
@@ -124,6 +127,7 @@ impl fmt::Display for Event {
                 }
                 if *attempt > 1 { write!(f, ", attempt {attempt}") } else { Ok(()) }
             }
+            Kind::Briefed(input) => write!(f, "briefed, in {} bytes", input.len()),
             Kind::Moved(Move::Said { text }) => write!(f, "said: {}", line(text)),
             Kind::Moved(Move::Called { tool, arguments, result, failed }) => {
                 let verb = if *failed { "failed" } else { "gave" };
@@ -132,7 +136,7 @@ impl fmt::Display for Event {
             Kind::Entered(phase) => write!(f, "phase: {phase:?}"),
             Kind::Wrote(text) => write!(f, "wrote: {}", line(text)),
             Kind::Reasoned(text) => write!(f, "reasoned: {}", line(text)),
-            Kind::Replied(usage) => {
+            Kind::Replied(usage) | Kind::Moved(Move::Replied { usage, .. }) => {
                 write!(f, "the model replied: {} tokens in, {} out", usage.input, usage.output)
             }
             Kind::RunEnded(why) => write!(f, "{}", one_line(why, 500)),

@@ -54,6 +54,7 @@ pub struct Goal {
 
 /// How much a goal matters.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 #[allow(missing_docs)]
 pub enum Priority {
@@ -65,6 +66,7 @@ pub enum Priority {
 
 /// Where a goal stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema), schema(as = GoalStatus))]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     /// Being pursued.
@@ -79,6 +81,7 @@ pub enum Status {
 
 /// Who changes a goal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Author {
     /// The agent's policy, by declaring the goal or no longer declaring it.

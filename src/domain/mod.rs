@@ -19,6 +19,7 @@ pub mod goal;
 mod id;
 pub mod journal;
 pub(crate) mod limits;
+pub mod notice;
 pub mod observer;
 mod policy;
 mod profile;

@@ -30,6 +30,9 @@ pub struct Console;
 
 impl Observer for Console {
     fn observe(&mut self, event: &Event) {
+        if matches!(event.kind, Kind::Briefed(_)) {
+            return;
+        }
         let time = event.at.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%H:%M:%S").to_string();
         let lines: String = event.to_string().lines().map(|line| format!("{time} {line}\n")).collect();
         // There is nowhere left to report that standard error is closed.

@@ -70,6 +70,8 @@ pub struct Policy {
     pub(crate) dry_run: bool,
     pub(crate) signing_key: Option<SigningKey>,
     pub(crate) retention: Option<Duration>,
+    /// Whether anyone is to be told of what needs a person.
+    pub(crate) notices: bool,
     mistake: Mistake,
 }
 
@@ -91,6 +93,7 @@ impl Default for Policy {
             dry_run: false,
             signing_key: None,
             retention: None,
+            notices: false,
             mistake: Mistake::default(),
         }
     }

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 /// The tokens that one or more model calls used.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Usage {
     /// Every token of the prompt, cached or not.
     pub input: u64,

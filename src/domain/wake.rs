@@ -23,6 +23,7 @@ use super::{Bills, Cadence, Digest, Id, Record, Usage, is_default};
 
 /// Why an entity woke.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Trigger {
@@ -71,6 +72,7 @@ impl std::fmt::Display for Trigger {
 
 /// When an entity wakes next, who chose that, and why.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct NextWake {
     /// When.
@@ -83,6 +85,7 @@ pub struct NextWake {
 
 /// Who chose a wake's time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Chooser {
@@ -257,6 +260,7 @@ impl Claim {
 
 /// How a wake ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[serde(tag = "status", rename_all = "snake_case")]
 pub enum Outcome {
     /// The agent had its turn.
@@ -277,6 +281,7 @@ pub enum Outcome {
 
 /// The kind of failure that ended a wake.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Cause {
@@ -467,6 +472,7 @@ pub struct Detail {
 
 /// One thing that an agent did during its run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Move {
@@ -485,5 +491,12 @@ pub enum Move {
         result: String,
         /// Whether that is an error.
         failed: bool,
+    },
+    /// A model replied to it, or to reflection.
+    Replied {
+        /// The model's name.
+        model: String,
+        /// The tokens that the call used.
+        usage: Usage,
     },
 }

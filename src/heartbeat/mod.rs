@@ -18,6 +18,7 @@ use self::sources::Sources;
 use crate::agent::{Agent, Wake};
 use crate::domain::action::ActionRecord;
 use crate::domain::clock::IntoDuration;
+use crate::domain::event::Kind;
 use crate::domain::goal::Change;
 use crate::domain::text::quote;
 use crate::domain::wake::{Claim, Conclusion, Outcome, Trigger, WakeRecord};
@@ -175,6 +176,7 @@ impl Heartbeat {
                 shield("the input hook", clock, timeout, call(input.clone(), wake.clone())).await?,
             );
         }
+        scope.emit_in(&wake.claim().lease, || Kind::Briefed(wake.input().into()));
         let (agent, its_wake) = (self.agent.clone(), wake.clone());
         let ran = shield("the agent", clock, timeout, async move { agent.run(its_wake).await }).await;
         let ran = ran.map(|transcript| wake.absorb(&transcript));

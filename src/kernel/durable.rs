@@ -15,7 +15,7 @@ use crate::domain::text::cut;
 use crate::domain::wake::{Cause, Conclusion, Outcome, Trigger};
 use crate::domain::{BoxError, Error, Invalid};
 use crate::govern::Envelope;
-use crate::store::{Latest, Scope};
+use crate::store::{Latest, Scope, Which};
 use crate::tool::Governed;
 
 /// The name of the journal of a standalone run.
@@ -57,7 +57,7 @@ impl Kernel {
     /// pass the last id as `after`.
     pub async fn list_runs(&self, after: Option<&str>, limit: u32) -> Result<Vec<Summary>, Error> {
         let (runs, limit) = (self.runs()?, Latest::from(limit).check().map(|_| limit as usize)?);
-        let entities = runs.store().entities(runs.agent(), after.unwrap_or(""), limit).await?;
+        let entities = runs.store().entities(runs.agent(), Which::All, after.unwrap_or(""), limit).await?;
         let summaries = entities.into_iter().map(|entity| {
             let (task, ending) = Default::default();
             let unwritten = Summary { id: String::new(), began_at: entity.created_at, task, ending };

@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
 use super::Handle;
+use super::handle::Crew;
 use crate::agent::{Agent, Wake};
 use crate::domain::action::ActionRecord;
 use crate::domain::budget::{Budget, Price};
@@ -12,6 +13,7 @@ use crate::domain::receipt::SigningKey;
 use crate::domain::{BoxError, Calendar, Error, Invalid, Limits, Policy};
 use crate::heartbeat::{Heartbeat, Reconciled, Watch};
 use crate::model::Model;
+use crate::notice::{Courier, Notify};
 use crate::reflect::{ByModel, Reflect};
 use crate::schedule::Scheduler;
 use crate::source::Source;
@@ -45,6 +47,7 @@ pub fn proactive(name: impl Into<String>, agent: impl Agent) -> Builder {
         policy: Policy::default(),
         store: None,
         observers: Vec::new(),
+        notify: None,
         quiet: false,
         control_only: false,
         concurrency: None,
@@ -59,6 +62,7 @@ pub struct Builder {
     policy: Policy,
     store: Option<Arc<dyn Store>>,
     observers: Vec<Box<dyn Observer>>,
+    notify: Option<Arc<dyn Notify>>,
     quiet: bool,
     control_only: bool,
     concurrency: Option<usize>,
@@ -225,6 +229,12 @@ impl Builder {
         self.observer(move |event: &Event| event.error().into_iter().for_each(|_| sink(event)))
     }
 
+    /// Tells a person of approvals, questions, unknown actions, spent budgets and repeated failures.
+    pub fn notify(mut self, person: impl Notify) -> Self {
+        self.policy.notices = true;
+        Self { notify: Some(Arc::new(person)), ..self }
+    }
+
     /// Turns off the narration on standard error.
     pub fn quiet(self) -> Self {
         Self { quiet: true, ..self }
@@ -255,7 +265,8 @@ impl Builder {
         if !self.quiet {
             self.observers.push(Box::new(Console));
         }
-        Ok(Handle::new(scope, self.heartbeat, (!self.control_only).then_some(scheduler), self.observers))
+        let crew = Crew { scheduler, courier: self.notify.map(|person| Courier::new(&scope, person)) };
+        Ok(Handle::new(scope, self.heartbeat, (!self.control_only).then_some(crew), self.observers))
     }
 }
 

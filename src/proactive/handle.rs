@@ -1,16 +1,20 @@
 use std::ops::Deref;
+use std::pin::pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use futures_util::future::join_all;
+use futures_util::future::{join_all, select};
 use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 use crate::domain::goal::Goal;
 use crate::domain::observer::{self, Observer};
 use crate::domain::signal::{Signal, Ticket};
 use crate::domain::wake::WakeRecord;
-use crate::domain::{Error, Profile};
+use crate::domain::{Error, Invalid, Profile};
 use crate::heartbeat::Heartbeat;
+use crate::notice::Courier;
 use crate::schedule::{Scheduler, Worker};
 use crate::store::Scope;
 
@@ -31,11 +35,21 @@ pub struct Handle {
     state: Arc<Mutex<State>>,
 }
 
+/// What works in a process that is not control-only.
 #[derive(Debug)]
+pub(super) struct Crew {
+    pub(super) scheduler: Scheduler,
+    pub(super) courier: Option<Courier>,
+}
+
+#[derive(Debug, Default)]
 struct State {
     /// Taken when it is set working, or shut down.
-    scheduler: Option<Scheduler>,
+    crew: Option<Crew>,
     worker: Option<Worker>,
+    /// The courier's task, and what stops it.
+    rounds: TaskTracker,
+    stop: CancellationToken,
     observers: Vec<oneshot::Receiver<()>>,
     shut_down: bool,
 }
@@ -44,7 +58,7 @@ impl Handle {
     pub(super) fn new(
         scope: Scope,
         heartbeat: Heartbeat,
-        scheduler: Option<Scheduler>,
+        crew: Option<Crew>,
         observers: Vec<Box<dyn Observer>>,
     ) -> Self {
         let observers =
@@ -52,7 +66,7 @@ impl Handle {
         Self {
             scope,
             heartbeat: heartbeat.into(),
-            state: Arc::new(Mutex::new(State { scheduler, worker: None, observers, shut_down: false })),
+            state: Arc::new(Mutex::new(State { crew, observers, ..State::default() })),
         }
     }
 
@@ -64,6 +78,23 @@ impl Handle {
         }
         // An outage is reported to the caller, and the worker still starts and outlasts it.
         self.working(self.store().next_due(self.agent())).await.map(drop)
+    }
+
+    /// Runs the wakes that are due now, delivers the notices that wait, and returns, as a cron job would. Call it
+    /// in place of `resume`, and start entities through the handle's [`Scope`], which sets nothing working.
+    pub async fn run_due(&self) -> Result<(), Error> {
+        let idle =
+            Invalid::OutOfRange { what: "the handle", allowed: "one that can work and is not working yet" };
+        let (worker, courier, stop) = {
+            let mut state = self.state();
+            let Crew { scheduler, courier } = state.crew.take().ok_or(idle)?;
+            (state.worker.insert(scheduler.spawn_for_due()).clone(), courier, state.stop.clone())
+        };
+        worker.finished().await?;
+        match courier {
+            Some(courier) => courier.round(&stop).await,
+            None => Ok(()),
+        }
     }
 
     /// Gives an entity a loop, and never resets one. See [`Scope::start`].
@@ -104,14 +135,19 @@ impl Handle {
     /// Claims no more wakes, and gives those that are underway `grace` to finish. Any that are left go on
     /// in the next process that resumes. No entity is stopped, and the store can still be used.
     pub async fn shutdown_within(&self, grace: Duration) {
-        let (worker, observers) = {
+        let (worker, rounds, stop, observers) = {
             let mut state = self.state();
-            (state.scheduler, state.shut_down) = (None, true);
-            (state.worker.clone(), std::mem::take(&mut state.observers))
+            (state.crew, state.shut_down) = (None, true);
+            let observers = std::mem::take(&mut state.observers);
+            (state.worker.clone(), state.rounds.clone(), state.stop.clone(), observers)
         };
+        let out_of_grace = self.scope.clock().sleep(grace);
+        stop.cancel();
         if let Some(worker) = worker {
             worker.shutdown(grace).await;
         }
+        rounds.close();
+        select(pin!(rounds.wait()), out_of_grace).await;
         self.scope.shut_down();
         _ = tokio::time::timeout(FLUSH, join_all(observers)).await;
     }
@@ -120,8 +156,9 @@ impl Handle {
     async fn working<T>(&self, call: impl Future<Output = T>) -> T {
         let result = call.await;
         let mut state = self.state();
-        if let Some(scheduler) = state.scheduler.take() {
+        if let Some(Crew { scheduler, courier }) = state.crew.take() {
             state.worker = Some(scheduler.spawn());
+            courier.map(|courier| state.rounds.spawn(courier.run(state.stop.clone())));
         }
         result
     }

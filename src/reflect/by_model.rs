@@ -75,7 +75,8 @@ impl ByModel {
 
 fn write_run(prompt: &mut String, wake: &Wake, transcript: &Transcript) -> fmt::Result {
     writeln!(prompt, "\n# What the agent did in this wake")?;
-    let share = ROOM_FOR_MOVES / transcript.moves.len().max(1);
+    let shown = transcript.moves.iter().filter(|step| !matches!(step, Move::Replied { .. }));
+    let share = ROOM_FOR_MOVES / shown.count().max(1);
     for step in &transcript.moves {
         match step {
             Move::Said { text } => writeln!(prompt, "- Said {}", quote(text, share))?,
@@ -89,6 +90,7 @@ fn write_run(prompt: &mut String, wake: &Wake, transcript: &Transcript) -> fmt::
                     quote(result, share * 3 / 4)
                 )?;
             }
+            Move::Replied { .. } => {}
         }
     }
     writeln!(prompt, "- Ended with {}", quote(&transcript.output, ROOM_FOR_OUTPUT))?;

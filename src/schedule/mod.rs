@@ -3,15 +3,16 @@
 mod sweeper;
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
 
 use self::sweeper::Sweeper;
-use crate::domain::BoxError;
+use crate::domain::clock::Timestamp;
 use crate::domain::wake::{Claim, Conclusion};
+use crate::domain::{BoxError, Error};
 use crate::govern::{Envelope, shield};
 use crate::heartbeat::Heartbeat;
 use crate::store::Scope;
@@ -81,9 +82,19 @@ impl Scheduler {
 
     /// Sets it working, until [`Worker::shutdown`]. Dropping the worker does not stop it.
     pub fn spawn(self) -> Worker {
+        self.spawn_until(None)
+    }
+
+    /// Sets it working on what is due now, and no more. It ends early if the store is unavailable.
+    pub fn spawn_for_due(self) -> Worker {
+        let now = self.scope.now();
+        self.spawn_until(Some(now))
+    }
+
+    fn spawn_until(self, last: Option<Timestamp>) -> Worker {
         let [drain, hand_back, done] = Default::default();
-        let worker = Worker { scope: self.scope.clone(), drain, hand_back, done };
-        tokio::spawn(Sweeper::new(self, worker.clone()).run());
+        let worker = Worker { scope: self.scope.clone(), drain, hand_back, done, failure: Arc::default() };
+        tokio::spawn(Sweeper::new(self, worker.clone(), last).run());
         worker
     }
 }
@@ -101,9 +112,16 @@ pub struct Worker {
     drain: CancellationToken,
     hand_back: CancellationToken,
     done: CancellationToken,
+    failure: Arc<OnceLock<Error>>,
 }
 
 impl Worker {
+    /// Waits until it has been shut down, or has done [what was due](Scheduler::spawn_for_due).
+    pub async fn finished(&self) -> Result<(), Error> {
+        self.done.cancelled().await;
+        self.failure.get().cloned().map_or(Ok(()), Err)
+    }
+
     /// Claims no more wakes, and gives those that are underway `grace` to finish. Any that are left are
     /// interrupted and handed back, and the next worker goes on with them at once.
     pub async fn shutdown(&self, grace: Duration) {

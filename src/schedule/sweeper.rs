@@ -33,10 +33,12 @@ pub(super) struct Sweeper {
     next_due: Option<Timestamp>,
     /// Whether the store is out, and that has been reported.
     troubled: bool,
+    /// If set, it ends once nothing is left that was due by then.
+    last: Option<Timestamp>,
 }
 
 impl Sweeper {
-    pub(super) fn new(scheduler: Scheduler, worker: Worker) -> Self {
+    pub(super) fn new(scheduler: Scheduler, worker: Worker, last: Option<Timestamp>) -> Self {
         let scope = &scheduler.scope;
         let (hints, poll, next_due) =
             (scope.store().hints(scope.agent()).fuse(), scope.clock().sleep(POLL), Some(Timestamp::MIN));
@@ -49,6 +51,7 @@ impl Sweeper {
             poll,
             next_due,
             troubled: false,
+            last,
         }
     }
 
@@ -56,7 +59,7 @@ impl Sweeper {
         let _done = self.worker.done.clone().drop_guard();
         let scope = self.scheduler.scope.clone();
         let mut last_turn = scope.now();
-        while !self.worker.drain.is_cancelled() {
+        while !self.worker.drain.is_cancelled() && self.has_more() {
             while let Some(ended) = self.tasks.try_join_next_with_id() {
                 self.forget(ended);
             }
@@ -89,10 +92,15 @@ impl Sweeper {
         while self.tasks.join_next().await.is_some() {}
     }
 
+    fn has_more(&self) -> bool {
+        self.last.is_none_or(|last| self.next_due.is_some_and(|due_at| due_at <= last))
+    }
+
     async fn claim(&mut self, scope: &Scope, now: Timestamp, limit: usize) {
         // This claim answers every hint that has come so far.
         _ = (&mut self.hints).take(MAX_CLAIMS).count().now_or_never();
-        let claimed = scope.store().claim_due(scope.agent(), scope.policy(), now, limit).await;
+        let claimed =
+            scope.store().claim_due(scope.agent(), scope.policy(), self.last.unwrap_or(now), limit).await;
         let Some(due) = self.unless_out(scope, claimed) else { return };
         let contended =
             due.claims.is_empty() && due.damaged.is_empty() && due.next.is_some_and(|next| next <= now);
@@ -146,6 +154,7 @@ impl Sweeper {
         let was_troubled = std::mem::replace(&mut self.troubled, result.is_err());
         if let Err(error) = &result {
             self.next_due = None;
+            self.last.inspect(|_| _ = self.worker.failure.set(error.clone()));
             if !was_troubled {
                 scope.trouble(None, format_args!("cannot look for due wakes, and will keep trying: {error}"));
             }

@@ -1,6 +1,6 @@
 //! Follow-ups, and a look at the wakes ahead.
 
-use super::Scope;
+use super::{Scope, Which};
 use crate::domain::follow_up::{Change, FollowUp};
 use crate::domain::step::{ChangeFollowUp, Realign, Setting, upcoming};
 use crate::domain::wake::NextWake;
@@ -37,7 +37,7 @@ impl Scope {
     pub(crate) async fn realign(&self) -> Result<(), Error> {
         let mut after = Id::shared();
         loop {
-            let page = self.store().entities(self.agent(), &after, PAGE).await?;
+            let page = self.store().entities(self.agent(), Which::All, &after, PAGE).await?;
             let ahead = page.iter().filter(|entity| Realign::is_needed(entity, self.policy(), self.now()));
             let steps = Vec::from_iter(ahead.map(|entity| self.apply(&entity.id, Realign)));
             futures_util::future::try_join_all(steps).await?;

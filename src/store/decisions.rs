@@ -58,18 +58,27 @@ impl Scope {
         limit: u32,
     ) -> Result<Vec<ActionRecord>, Error> {
         Latest::from(limit).check()?;
-        let (mut found, mut after, now) = (Vec::new(), after.cloned(), self.now());
+        let after = after.map_or(("", 0), |last| (&*last.entity, last.number));
+        self.waiting_after(open, which, after, limit as usize).await
+    }
+
+    pub(crate) async fn waiting_after(
+        &self,
+        open: Open,
+        which: impl Fn(&ActionRecord) -> bool,
+        after: (&str, u64),
+        limit: usize,
+    ) -> Result<Vec<ActionRecord>, Error> {
+        let (mut found, mut after, now) = (Vec::new(), (after.0.to_owned(), after.1), self.now());
         loop {
-            let cursor = after.as_ref().map_or(("", 0), |last| (&*last.entity, last.number));
-            let page = self.store().open_actions(self.agent(), open, cursor, PAGE).await?;
-            after = page.get(PAGE - 1).cloned();
-            found.extend(
-                page.into_iter()
-                    .filter(|it| which(it) && it.effect() != Effect::Granted && !it.has_lapsed(now)),
-            );
-            if after.is_none() || found.len() >= limit as usize {
-                found.truncate(limit as usize);
-                return Ok(found);
+            let page = self.store().open_actions(self.agent(), open, (&after.0, after.1), PAGE).await?;
+            let last = page.get(PAGE - 1).map(|last| (last.entity.to_string(), last.number));
+            let waits =
+                |it: &ActionRecord| which(it) && it.effect() != Effect::Granted && !it.has_lapsed(now);
+            found.extend(page.into_iter().filter(waits).take(limit - found.len()));
+            match last.filter(|_| found.len() < limit) {
+                Some(last) => after = last,
+                None => return Ok(found),
             }
         }
     }

@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use tokio::sync::broadcast::error::RecvError;
 
-use super::Scope;
+use super::{Scope, Which};
 use crate::domain::action::ActionRecord;
 use crate::domain::budget::Spending;
+use crate::domain::clock::Moment;
 use crate::domain::entity::{Entity, Status};
 use crate::domain::event::Kind;
 use crate::domain::signal::{SignalRecord, State, Ticket};
@@ -88,11 +89,23 @@ impl Scope {
 
     /// Up to `limit` entities, in the order of their ids. For the next page, pass the last id as `after`.
     pub async fn entities(&self, after: Option<&str>, limit: u32) -> Result<Vec<Status>, Error> {
+        self.listed(Which::All, after.map(Id::new).transpose()?.as_deref().unwrap_or(""), limit).await
+    }
+
+    /// The same, of those that are in [trouble](Status::trouble).
+    pub async fn troubled(&self, after: Option<&str>, limit: u32) -> Result<Vec<Status>, Error> {
+        self.listed(Which::Troubled, after.map(Id::new).transpose()?.as_deref().unwrap_or(""), limit).await
+    }
+
+    async fn listed(&self, which: Which, after: &str, limit: u32) -> Result<Vec<Status>, Error> {
         Latest::from(limit).check()?;
-        let after = after.map(Id::new).transpose()?;
-        let entities =
-            self.store().entities(self.agent(), after.as_deref().unwrap_or(""), limit as usize).await?;
+        let entities = self.store().entities(self.agent(), which, after, limit as usize).await?;
         Ok(entities.iter().map(Entity::status).collect())
+    }
+
+    /// How many entities have been due for longer than `grace`, which means that no worker is keeping up.
+    pub async fn overdue(&self, grace: Duration) -> Result<u64, Error> {
+        self.store().count_due(self.agent(), self.now().minus(grace)).await
     }
 
     /// An entity's finished wakes, newest first, without their detail.

@@ -77,11 +77,20 @@ pub trait Store: Send + Sync + 'static {
     /// The earliest [`due_at`](Entity::due_at) among the agent's entities. Idle workers poll this.
     async fn next_due(&self, agent: &Id) -> Result<Option<Timestamp>, Error>;
 
+    /// How many of the agent's entities have a [`due_at`](Entity::due_at) no later than `by`.
+    async fn count_due(&self, agent: &Id, by: Timestamp) -> Result<u64, Error>;
+
     /// An entity with the records that `needs` names, or [`Error::UnknownEntity`].
     async fn read(&self, agent: &Id, entity: &Id, needs: &Needs<'_>) -> Result<Dossier, Error>;
 
-    /// The agent's first `limit` entities whose ids come after `after`, in the byte order of their ids.
-    async fn entities(&self, agent: &Id, after: &str, limit: usize) -> Result<Vec<Entity>, Error>;
+    /// The agent's first `limit` entities of one kind whose ids come after `after`, in the byte order of their ids.
+    async fn entities(
+        &self,
+        agent: &Id,
+        which: Which,
+        after: &str,
+        limit: usize,
+    ) -> Result<Vec<Entity>, Error>;
 
     /// The first `limit` of the agent's [open](ActionRecord::is_open) actions of one kind whose entity's id
     /// and number come after `after`, in that order.
@@ -103,6 +112,28 @@ pub trait Store: Send + Sync + 'static {
 
 /// Names the records to read, given their entity.
 pub type Needs<'a> = dyn Fn(&Entity) -> Vec<Need> + Send + Sync + 'a;
+
+/// A kind of entity. Few are of the last two kinds, and workers poll for the last, so index them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Which {
+    /// Any.
+    All,
+    /// Those that are in [trouble](Entity::trouble).
+    Troubled,
+    /// Those with notices to deliver.
+    Untold,
+}
+
+impl Which {
+    /// Whether the entity is of this kind.
+    pub fn includes(self, entity: &Entity) -> bool {
+        match self {
+            Self::All => true,
+            Self::Troubled => entity.trouble().is_some(),
+            Self::Untold => !entity.outbox.waiting.is_empty(),
+        }
+    }
+}
 
 /// A kind of open action.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -154,12 +185,22 @@ impl<S: Store + ?Sized> Store for Arc<S> {
         (**self).next_due(agent).await
     }
 
+    async fn count_due(&self, agent: &Id, by: Timestamp) -> Result<u64, Error> {
+        (**self).count_due(agent, by).await
+    }
+
     async fn read(&self, agent: &Id, entity: &Id, needs: &Needs<'_>) -> Result<Dossier, Error> {
         (**self).read(agent, entity, needs).await
     }
 
-    async fn entities(&self, agent: &Id, after: &str, limit: usize) -> Result<Vec<Entity>, Error> {
-        (**self).entities(agent, after, limit).await
+    async fn entities(
+        &self,
+        agent: &Id,
+        which: Which,
+        after: &str,
+        limit: usize,
+    ) -> Result<Vec<Entity>, Error> {
+        (**self).entities(agent, which, after, limit).await
     }
 
     async fn open_actions(

@@ -113,13 +113,23 @@ impl Scope {
         rule: R,
         patience: Duration,
     ) -> Result<R::Answer, Error> {
+        self.insist_on(&lease.entity, Some(lease), rule, patience).await
+    }
+
+    pub(crate) async fn insist_on<R: Rule>(
+        &self,
+        entity: &Id,
+        lease: Option<&Lease>,
+        rule: R,
+        patience: Duration,
+    ) -> Result<R::Answer, Error> {
         let (rule, give_up_at) = (Arc::new(rule), self.now().plus(patience));
         let mut pause = Duration::ZERO;
         loop {
-            match self.apply::<R>(&lease.entity, rule.clone()).await {
+            match self.apply::<R>(entity, rule.clone()).await {
                 Err(error @ Error::Unavailable(_)) if self.now() < give_up_at => {
                     if pause.is_zero() {
-                        self.trouble(Some(lease), format_args!("{error}; trying again"));
+                        self.trouble(lease, format_args!("{error}; trying again"));
                     }
                     self.clock().sleep(pause).await;
                     pause = (pause * 2).clamp(Duration::from_millis(50), Duration::from_secs(2));
@@ -132,15 +142,12 @@ impl Scope {
     /// Sends an event, which is not even built if nobody listens.
     pub(crate) fn emit(&self, entity: Option<&Id>, wake: Option<u64>, kind: impl FnOnce() -> Kind) {
         if self.0.events.receiver_count() > 0 {
-            let event = Event {
-                at: self.now(),
-                agent: self.agent().clone(),
-                entity: entity.cloned(),
-                wake,
-                kind: kind(),
-            };
-            _ = self.0.events.send(Arc::new(event));
+            _ = self.0.events.send(self.event(entity, wake, kind()).into());
         }
+    }
+
+    pub(crate) fn event(&self, entity: Option<&Id>, wake: Option<u64>, kind: Kind) -> Event {
+        Event { at: self.now(), agent: self.agent().clone(), entity: entity.cloned(), wake, kind }
     }
 
     pub(crate) fn emit_in(&self, lease: &Lease, kind: impl FnOnce() -> Kind) {

@@ -23,6 +23,7 @@ async fn the_narration_tells_each_wake_tool_call_action_and_next_wake() {
 
     let expected = r#"[agent e] started, next wake in 15m: the first wake
 [agent e #1] woke on schedule
+[agent e #1] briefed, in 294 bytes
 [agent e #1] action 1, "post" {"text":"Hi."}: done
 [agent e #1] tool post {"text":"Hi."} gave: sent
 [agent e #1] done: All is well.
@@ -59,5 +60,5 @@ async fn an_observer_that_fell_behind_is_told_how_much_it_missed() {
     drop(go);
     process.shutdown().await;
     let counts = Vec::from_iter(counts);
-    assert!(counts.len() < 4_200 && counts.iter().sum::<u64>() == 5_004, "{}", counts.len());
+    assert!(counts.len() < 4_200 && counts.iter().sum::<u64>() == 5_005, "{}", counts.len());
 }

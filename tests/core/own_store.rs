@@ -11,7 +11,7 @@ use wakeloop::domain::clock::{Clock, Timestamp};
 use wakeloop::domain::entity::Entity;
 use wakeloop::domain::step::{Answer, Begin, Setting, Step};
 use wakeloop::domain::{Dossier, Id};
-use wakeloop::store::{Due, Hints, Needs, Open, Store};
+use wakeloop::store::{Due, Hints, Needs, Open, Store, Which};
 use wakeloop::{Error, Policy};
 
 type Dossiers = BTreeMap<Id, Dossier>;
@@ -99,16 +99,27 @@ impl Store for OwnStore {
         Ok(self.with(agent, next_due))
     }
 
+    async fn count_due(&self, agent: &Id, by: Timestamp) -> Result<u64, Error> {
+        let is_due = |it: &&Dossier| it.entity.due_at().is_some_and(|at| at <= by);
+        Ok(self.with(agent, |dossiers| dossiers.values().filter(is_due).count() as u64))
+    }
+
     async fn read(&self, agent: &Id, id: &Id, _: &Needs<'_>) -> Result<Dossier, Error> {
         self.with(agent, |dossiers| dossiers.get(id).cloned().ok_or_else(|| Error::UnknownEntity(id.clone())))
     }
 
-    async fn entities(&self, agent: &Id, after: &str, limit: usize) -> Result<Vec<Entity>, Error> {
+    async fn entities(
+        &self,
+        agent: &Id,
+        which: Which,
+        after: &str,
+        limit: usize,
+    ) -> Result<Vec<Entity>, Error> {
         self.with(agent, |dossiers| {
             Ok(dossiers
                 .values()
                 .map(|it| &it.entity)
-                .filter(|it| &*it.id > after)
+                .filter(|it| &*it.id > after && which.includes(it))
                 .take(limit)
                 .cloned()
                 .collect())

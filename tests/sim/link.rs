@@ -10,7 +10,7 @@ use wakeloop::domain::clock::{Clock, Timestamp};
 use wakeloop::domain::entity::Entity;
 use wakeloop::domain::step::{Answer, Step};
 use wakeloop::domain::{Dossier, Id};
-use wakeloop::store::{Due, Hints, Needs, Open, Store};
+use wakeloop::store::{Due, Hints, Needs, Open, Store, Which};
 use wakeloop::testing::ManualClock;
 use wakeloop::{Error, Policy};
 
@@ -77,11 +77,15 @@ impl Store for Link {
         self.call(|reply| Call::NextDue { reply }).await
     }
 
+    async fn count_due(&self, _: &Id, _: Timestamp) -> Result<u64, Error> {
+        unreachable!("a worker counts nothing")
+    }
+
     async fn read(&self, _: &Id, _: &Id, _: &Needs<'_>) -> Result<Dossier, Error> {
         unreachable!("a worker reads only through its claims")
     }
 
-    async fn entities(&self, _: &Id, _: &str, _: usize) -> Result<Vec<Entity>, Error> {
+    async fn entities(&self, _: &Id, _: Which, _: &str, _: usize) -> Result<Vec<Entity>, Error> {
         unreachable!("a worker lists nothing")
     }
 

@@ -1,12 +1,14 @@
 //! Writing an action into the audit trail before its effect, and its outcome after.
 
 use super::judge::{Case, Leave, Ruling, counted_in};
+use super::notice::raise;
 use super::{Rule, Setting, Shared};
 use crate::domain::action::{
     Action, ActionRecord, Approval, Counter, Effect, Finding, REPEAT_WINDOW, Span, Status, Tally,
 };
 use crate::domain::clock::{Moment, Timestamp};
 use crate::domain::entity::Entity;
+use crate::domain::notice::Matter;
 use crate::domain::wake::{Lease, Trigger};
 use crate::domain::{Digest, Dossier, Error, Invalid, Need, Page, Policy, Table};
 
@@ -191,6 +193,9 @@ impl Rule for ClaimActionIfHeld {
         {
             request.resolve(Finding::CarriedOut(record.number), &yes.by, yes.at);
         }
+        if record.is_request() {
+            raise(&mut dossier.entity, Matter::Action(record.number), setting);
+        }
         dossier.entity.actions = record.number;
         dossier.actions.put(record.clone());
         Ok(Some(Claimed { record, earlier, counters }))
@@ -248,6 +253,7 @@ impl Rule for Settle {
             return Err(Error::LeaseLost);
         }
         let record = actions.edit(&self.number).ok_or(Error::LeaseLost)?;
+        let was_open = record.is_open();
         // Every legal transition of an action that ran.
         match (record.effect(), &self.status, record.retries) {
             (Effect::Running, Status::NotDone(why), Some(_)) => {
@@ -276,14 +282,20 @@ impl Rule for Settle {
             }
             _ => {}
         }
+        if record.is_open() && !was_open {
+            raise(entity, Matter::Action(record.number), setting);
+        }
         Ok(record.clone())
     }
 }
 
 /// Marks the actions that nobody is going to settle.
-pub(super) fn abandon_running(actions: &mut Table<ActionRecord>, why: &str) {
-    actions.edit_if(
+pub(super) fn abandon_running(dossier: &mut Dossier, why: &str, setting: Setting<'_>) {
+    dossier.actions.edit_if(
         |record| record.status == Status::Running,
-        |record| record.status = Status::Unknown(why.into()),
+        |record| {
+            record.status = Status::Unknown(why.into());
+            raise(&mut dossier.entity, Matter::Action(record.number), setting);
+        },
     );
 }

@@ -59,7 +59,7 @@ impl Begin {
         let Setting { policy, now, .. } = setting;
         expire(dossier, now);
         let mut underway = match (dossier.entity.underway.take(), aside) {
-            (Some(interrupted), _) => go_on(interrupted, dossier),
+            (Some(interrupted), _) => go_on(interrupted, dossier, setting),
             (None, Some(Trigger::Preview)) => Underway {
                 signals: offer(dossier),
                 ..first_attempt(&mut dossier.entity, Trigger::Preview, now)
@@ -209,8 +209,8 @@ fn first_attempt(entity: &mut Entity, trigger: Trigger, now: Timestamp) -> Under
     }
 }
 
-fn go_on(interrupted: Underway, dossier: &mut Dossier) -> Underway {
-    abandon_running(&mut dossier.actions, "its worker was lost while it ran");
+fn go_on(interrupted: Underway, dossier: &mut Dossier, setting: Setting<'_>) -> Underway {
+    abandon_running(dossier, "its worker was lost while it ran", setting);
     let lapses = interrupted.lapses + u32::from(!interrupted.handed_back);
     Underway { attempt: interrupted.attempt + 1, lapses, handed_back: false, ..interrupted }
 }

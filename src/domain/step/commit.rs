@@ -7,11 +7,13 @@ use super::begin::to_fold;
 use super::decide::cancel;
 use super::goals::{declare, declared_needs};
 use super::next::{learn, schedule, settle_signals};
+use super::notice::raise;
 use super::{Proposals, Rule, Setting, Shared, follow_ups, prune, spend};
 use crate::domain::action::{ActionRecord, MAX_REASON};
 use crate::domain::budget::{Budget, Spend};
 use crate::domain::entity::Entity;
 use crate::domain::goal::{Author, Goal};
+use crate::domain::notice::{FAILING, Matter};
 use crate::domain::receipt::{self, DetailHashes, Receipt};
 use crate::domain::text::{cut, quote};
 use crate::domain::wake::{Conclusion, Detail, Lease, NextWake, Outcome, Trigger, Underway, WakeRecord};
@@ -73,6 +75,9 @@ impl CommitIfHeld {
             .filter_map(|change| follow_ups::change(entity, change, Author::Model).err());
         warnings.extend(refused.map(|error| format!("dropped a change to the follow-ups: {error}")));
         warnings.extend(schedule(entity, conclusion, setting));
+        if let (Outcome::Failed { error, .. }, FAILING) = (&conclusion.outcome, entity.failures) {
+            raise(entity, Matter::Failures(cut(error, 500).into()), setting);
+        }
         warnings.extend(settle_signals(dossier, underway, conclusion, setting));
         Aftermath { goals: changed, warnings, next: dossier.entity.next_wake() }
     }
@@ -152,7 +157,7 @@ impl Rule for CommitIfHeld {
             return ours.map(WakeRecord::without_detail).ok_or(Error::LeaseLost);
         };
         dossier.entity.underway = None;
-        abandon_running(&mut dossier.actions, "the wake ended while it ran");
+        abandon_running(dossier, "the wake ended while it ran", setting);
         if underway.stopped {
             cancel(dossier, setting.now);
         }

@@ -15,6 +15,7 @@ mod goals;
 mod journal;
 mod judge;
 mod next;
+mod notice;
 mod plan;
 mod prune;
 mod signal;
@@ -33,6 +34,7 @@ pub(crate) use goals::{ChangeGoal, Proposals};
 #[cfg(feature = "kernel")]
 pub(crate) use journal::AppendIfHeld;
 pub(crate) use next::upcoming;
+pub(crate) use notice::{NOTICE_TIMEOUT, SettleNotice, TakeNoticeIfDue};
 pub(crate) use plan::{Realign, opening};
 pub(crate) use signal::{Ask, RetryParked};
 pub(crate) use spend::{AdmitIfHeld, Refusal, Reservation, ReserveIfHeld, SettleSpend};

@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
+use super::notice::raise;
 use super::{Rule, Setting, Shared};
 use crate::domain::budget::{Budget, Meters, Room, Shortfall, Spend};
 use crate::domain::clock::{Moment, Timestamp};
+use crate::domain::notice::Matter;
 use crate::domain::wake::Lease;
 use crate::domain::{Dossier, Error, Policy};
 
@@ -49,7 +51,14 @@ pub(crate) enum Refusal {
 }
 
 /// Of several budgets that are spent, the one that resets last decides.
-fn refusal(accounts: &mut [Account<'_>], more: Spend, patience: Duration) -> Option<Refusal> {
+fn refusal(
+    dossier: &mut Dossier,
+    shared: &mut Dossier,
+    more: Spend,
+    patience: Duration,
+    setting: Setting<'_>,
+) -> Option<Refusal> {
+    let mut accounts = accounts(dossier, shared, setting);
     let (mut spent, mut reserved) = (Vec::new(), false);
     for (at, Account { meters, budgets, shared }) in accounts.iter().enumerate() {
         for budget in *budgets {
@@ -64,6 +73,9 @@ fn refusal(accounts: &mut [Account<'_>], more: Spend, patience: Duration) -> Opt
         return reserved.then_some(Refusal::Reserved(patience));
     };
     let first = accounts[at].meters.notice(shortfall.period);
+    if first {
+        raise(&mut dossier.entity, Matter::Budget(shortfall.clone()), setting);
+    }
     Some(Refusal::Spent(shortfall, first))
 }
 
@@ -86,7 +98,7 @@ impl Rule for AdmitIfHeld {
         let wake = if dossier.entity.held_by(&self.0)?.counted { Spend::NONE } else { Spend::WAKE };
         let least = Spend { tokens: 1, nanos: 1, ..wake };
         if let Some(Refusal::Spent(shortfall, first)) =
-            refusal(&mut accounts(dossier, shared, setting), least, Duration::ZERO)
+            refusal(dossier, shared, least, Duration::ZERO, setting)
         {
             return Ok(Some((shortfall, first)));
         }
@@ -125,11 +137,11 @@ impl Rule for ReserveIfHeld {
         dossier.entity.held_by(&self.lease)?;
         let timeout = dossier.entity.bounds(setting.policy).timeout;
         let until = setting.now.plus(timeout);
-        let mut accounts = accounts(dossier, shared, setting);
         // A wait that ran into the timeout would be blamed on the wake's signals.
-        if let Some(refusal) = refusal(&mut accounts, self.most, timeout / 2) {
+        if let Some(refusal) = refusal(dossier, shared, self.most, timeout / 2, setting) {
             return Ok(Err(refusal));
         }
+        let mut accounts = accounts(dossier, shared, setting);
         let periods = accounts.iter_mut().map(|account| account.meters.reserve(self.most, until)).collect();
         Ok(Ok(Reservation { most: self.most, until, periods }))
     }

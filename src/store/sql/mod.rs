@@ -27,7 +27,7 @@ use self::load::Slot;
 use self::relay::Relay;
 use self::statement::{Cell, Statement};
 use self::writer::Writer;
-use super::{Due, Hints, Needs, Open, Queue, Store};
+use super::{Due, Hints, Needs, Open, Queue, Store, Which};
 use crate::domain::action::ActionRecord;
 use crate::domain::clock::{Clock, Timestamp};
 use crate::domain::entity::Entity;
@@ -166,6 +166,13 @@ impl Store for Database {
             .await
     }
 
+    async fn count_due(&self, agent: &Id, by: Timestamp) -> Result<u64, Error> {
+        let sql =
+            "SELECT count(*) FROM wakeloop_entities {by entities_due} WHERE agent = {} AND due_at <= {}";
+        let rows = self.fetch(Statement::new(sql, [Cell::text(agent), Cell::time(Some(by))])).await?;
+        Ok(rows.first().map_or(0, |row| row.count(0)))
+    }
+
     async fn read(&self, agent: &Id, entity: &Id, needs: &Needs<'_>) -> Result<Dossier, Error> {
         bounded(async {
             let mut conn = self.core.backend.begin(Access::Snapshot).await?;
@@ -179,9 +186,23 @@ impl Store for Database {
         .await
     }
 
-    async fn entities(&self, agent: &Id, after: &str, limit: usize) -> Result<Vec<Entity>, Error> {
-        let sql = "SELECT serial, id, doc FROM wakeloop_entities {by entities_by_key}
-                   WHERE agent = {} AND id > {} ORDER BY id LIMIT {}";
+    async fn entities(
+        &self,
+        agent: &Id,
+        which: Which,
+        after: &str,
+        limit: usize,
+    ) -> Result<Vec<Entity>, Error> {
+        // Only their own indexes have this expression, so no planner serves the small kinds by walking every key.
+        let (index, condition, agents) = match which {
+            Which::All => ("by_key", "true", "agent"),
+            Which::Troubled => ("troubled", "troubled IS NOT NULL", "agent || ''"),
+            Which::Untold => ("untold", "untold IS NOT NULL", "agent || ''"),
+        };
+        let sql = format!(
+            "SELECT serial, id, doc FROM wakeloop_entities {{by entities_{index}}}
+             WHERE {condition} AND {agents} = {{}} AND id > {{}} ORDER BY id LIMIT {{}}"
+        );
         let values = [Cell::text(agent), Cell::text(after), Cell::count(limit as u64)];
         let rows = self.fetch(Statement::new(sql, values)).await?;
         rows.iter().map(|row| Ok(Slot::of(agent, &**row).dossier?.entity)).collect()

@@ -7,6 +7,7 @@ use super::load::{Kind, Slot};
 use super::statement::{Cell, Rows, Statement, encode};
 use crate::domain::signal::State;
 use crate::domain::{Dossier, Error, Id};
+use crate::store::Which;
 
 /// Rows to write and keys to delete, by table. The first two columns of a row are its key.
 #[derive(Default)]
@@ -27,6 +28,8 @@ pub(super) fn changes(slots: &mut [Slot]) -> Result<Vec<Statement>, Error> {
                 ("agent", Cell::text(&slot.agent)),
                 ("id", Cell::text(&dossier.entity.id)),
                 ("due_at", Cell::time(dossier.entity.due_at())),
+                ("troubled", Cell::Int(Which::Troubled.includes(&dossier.entity).then_some(1))),
+                ("untold", Cell::Int(Which::Untold.includes(&dossier.entity).then_some(1))),
                 ("doc", Cell::Text(Some(doc))),
             ]);
         }

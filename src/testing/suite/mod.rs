@@ -13,6 +13,7 @@ mod follow_ups;
 mod goals;
 mod journal;
 mod ledger;
+mod notices;
 mod open;
 mod outbox;
 mod pause;
@@ -213,6 +214,12 @@ macro_rules! store_suite {
             a_reconcile_check_waits_out_the_timeout_and_settles_what_it_can
             every_finding_of_a_check_reaches_a_report
             an_effect_that_froze_past_its_timeout_goes_no_further
+        }
+        notices {
+            each_request_and_unknown_action_is_told_once_among_workers
+            a_notice_outlasts_its_receiver_and_its_worker_but_not_its_matter
+            failures_and_a_spent_budget_are_told_once_and_listed_while_they_last
+            running_what_is_due_leaves_the_rest_and_ends
         }
         pause {
             pausing_an_entity_stops_its_running_wake_acting_and_skips_the_next

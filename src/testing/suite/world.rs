@@ -11,7 +11,7 @@ use crate::domain::clock::{Clock, Moment, Timestamp};
 use crate::domain::entity::Entity;
 use crate::domain::step::{Answer, Step};
 use crate::domain::{Dossier, Id};
-use crate::store::{Due, Needs, Open, Scope, Store};
+use crate::store::{Due, Needs, Open, Scope, Store, Which};
 use crate::testing::ManualClock;
 use crate::{Agent, Builder, Error, Handle, Policy, WakeRecord, proactive};
 
@@ -195,12 +195,22 @@ impl Store for Linked {
         self.reach().await?.next_due(agent).await
     }
 
+    async fn count_due(&self, agent: &Id, by: Timestamp) -> Result<u64, Error> {
+        self.reach().await?.count_due(agent, by).await
+    }
+
     async fn read(&self, agent: &Id, entity: &Id, needs: &Needs<'_>) -> Result<Dossier, Error> {
         self.reach().await?.read(agent, entity, needs).await
     }
 
-    async fn entities(&self, agent: &Id, after: &str, limit: usize) -> Result<Vec<Entity>, Error> {
-        self.reach().await?.entities(agent, after, limit).await
+    async fn entities(
+        &self,
+        agent: &Id,
+        which: Which,
+        after: &str,
+        limit: usize,
+    ) -> Result<Vec<Entity>, Error> {
+        self.reach().await?.entities(agent, which, after, limit).await
     }
 
     async fn open_actions(
