@@ -7,7 +7,7 @@
 mod fetch;
 #[cfg(all(feature = "builtins", unix))]
 mod files;
-#[cfg(all(feature = "mcp", unix))]
+#[cfg(all(feature = "mcp", feature = "server", unix))]
 mod mcp;
 mod schema;
 #[cfg(all(feature = "builtins", unix))]
@@ -22,11 +22,11 @@ use wakeloop::testing::suite::{Process, World};
 use wakeloop::tool::Context;
 use wakeloop::{NotDone, Tool};
 
-#[cfg(not(all(feature = "mcp", unix)))]
+#[cfg(not(all(feature = "mcp", feature = "server", unix)))]
 #[test]
-#[ignore = "on Unix, run `cargo test --features mcp --test tools`"]
+#[ignore = "on Unix, run `cargo test --workspace`"]
 fn mcp() {
-    panic!("the MCP tests need `--features mcp`, on Unix");
+    panic!("the MCP tests need the features `mcp` and `server`, on Unix");
 }
 
 /// A running agent, whose turns the test takes.

@@ -1,0 +1,4 @@
+//! The binary, as a user runs it.
+
+#![cfg(unix)]
+#![allow(clippy::unwrap_used, clippy::expect_used)]

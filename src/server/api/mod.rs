@@ -1,0 +1,7 @@
+use axum::Router;
+
+use super::app::App;
+
+pub(super) fn routes() -> Router<App> {
+    Router::new()
+}

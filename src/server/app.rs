@@ -1,0 +1,91 @@
+//! What every handler is given.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use axum::http::StatusCode;
+use tokio_util::sync::CancellationToken;
+
+use super::Error;
+use super::access::Access;
+use super::feed::Feed;
+use super::problem::Problem;
+use crate::domain::Id;
+use crate::store::Scope;
+use crate::{Handle, Kernel};
+
+#[derive(Clone, Debug)]
+pub(super) struct App(Arc<Inner>);
+
+#[derive(Debug)]
+struct Inner {
+    agents: BTreeMap<String, Hosted>,
+    access: Access,
+    feed: Feed,
+    closing: CancellationToken,
+}
+
+/// A proactive agent, or a kernel's standalone runs, whose entities are those runs.
+#[derive(Clone, Debug)]
+pub(super) struct Hosted {
+    pub(super) scope: Scope,
+    handle: Option<Handle>,
+    kernel: Option<Kernel>,
+}
+
+impl App {
+    pub(super) fn new(hosted: impl Iterator<Item = Hosted>, access: Access) -> Result<Self, Error> {
+        let mut agents = BTreeMap::new();
+        for agent in hosted {
+            if let Some(twin) = agents.insert(agent.name().to_string(), agent) {
+                return Err(Error::DuplicateAgent(twin.name().clone()));
+            }
+        }
+        let feed = Feed::of(agents.values().map(|agent| &agent.scope));
+        Ok(Self(Arc::new(Inner { agents, access, feed, closing: CancellationToken::new() })))
+    }
+
+    /// All of them, by name. A handler goes through its `Caller` instead.
+    pub(super) fn agents(&self) -> &BTreeMap<String, Hosted> {
+        &self.0.agents
+    }
+
+    pub(super) fn access(&self) -> &Access {
+        &self.0.access
+    }
+
+    pub(super) fn feed(&self) -> &Feed {
+        &self.0.feed
+    }
+
+    /// Cancelled when the server stops, so that streams end.
+    pub(super) fn closing(&self) -> &CancellationToken {
+        &self.0.closing
+    }
+}
+
+impl Hosted {
+    pub(super) fn runs_of(kernel: Kernel) -> Result<Self, crate::Error> {
+        Ok(Self { scope: kernel.runs()?.clone(), handle: None, kernel: Some(kernel) })
+    }
+
+    pub(super) fn name(&self) -> &Id {
+        self.scope.agent()
+    }
+
+    pub(super) fn handle(&self) -> Result<&Handle, Problem> {
+        let refusal =
+            || Problem::new(StatusCode::CONFLICT, "no_loop", "these are standalone runs, which have no loop");
+        self.handle.as_ref().ok_or_else(refusal)
+    }
+
+    pub(super) fn kernel(&self) -> Result<&Kernel, Problem> {
+        self.kernel.as_ref().ok_or_else(|| Problem::not_found("this agent has no standalone runs"))
+    }
+}
+
+impl From<Handle> for Hosted {
+    fn from(handle: Handle) -> Self {
+        Self { scope: Scope::clone(&handle), handle: Some(handle), kernel: None }
+    }
+}

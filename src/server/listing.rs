@@ -1,0 +1,77 @@
+//! Listings that span entities, cut to those that a caller may see.
+
+use super::access::Caller;
+use super::app::Hosted;
+use super::token::Pattern;
+use crate::domain::action::{ActionRecord, Status};
+use crate::domain::entity::Entity;
+use crate::domain::{Error, Id};
+use crate::store::{Open, Which};
+
+/// A kind of action that waits for a person.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Waiting {
+    Approvals,
+    Questions,
+    Unknown,
+}
+
+impl Caller {
+    /// The first `limit` entities whose ids begin with `prefix` and come after `after`.
+    pub(super) async fn entities(
+        &self,
+        agent: &Hosted,
+        which: Which,
+        prefix: &str,
+        after: &str,
+        limit: usize,
+    ) -> Result<Vec<Entity>, Error> {
+        let (scope, mut found) = (&agent.scope, Vec::new());
+        for range in self.ranges(prefix).filter(|range| range.matches(after) || *range.start > *after) {
+            if found.len() >= limit {
+                break;
+            }
+            // A listing begins after an id, so the first of a range is read by itself.
+            if *range.start > *after && Id::new(&range.start).is_ok() {
+                match scope.read(&range.start, |_| Vec::new()).await {
+                    Err(Error::UnknownEntity(_)) => {}
+                    read => found.extend(Some(read?.entity).filter(|entity| which.includes(entity))),
+                }
+            }
+            if range.is_prefix {
+                let (after, room) = (after.max(&range.start), limit - found.len());
+                let page = scope.store().entities(scope.agent(), which, after, room).await?;
+                found.extend(page.into_iter().take_while(|entity| range.matches(&entity.id)));
+            }
+        }
+        Ok(found)
+    }
+
+    /// The first `limit` actions of one kind that come after this entity and number.
+    pub(super) async fn waiting(
+        &self,
+        agent: &Hosted,
+        kind: Waiting,
+        after: (&str, u64),
+        limit: usize,
+    ) -> Result<Vec<ActionRecord>, Error> {
+        let wanted = |action: &ActionRecord| match kind {
+            Waiting::Approvals => action.status == Status::Pending,
+            Waiting::Questions => action.status == Status::Asked,
+            Waiting::Unknown => true,
+        };
+        let open = if kind == Waiting::Unknown { Open::Unknown } else { Open::Requests };
+        let wanted = |action: &ActionRecord| wanted(action) && self.token.sees_entity(&action.entity);
+        agent.scope.waiting_after(open, wanted, after, limit).await
+    }
+
+    /// The stretches of ids that the caller sees and that begin with `prefix`, in order.
+    fn ranges<'a>(&'a self, prefix: &'a str) -> impl Iterator<Item = Pattern> + Send + 'a {
+        let asked = move || Pattern { start: prefix.into(), is_prefix: true };
+        let within = self.token.entities.iter().flatten().filter_map(move |allowed| match allowed {
+            _ if allowed.start.starts_with(prefix) => Some(allowed.clone()),
+            _ => allowed.matches(prefix).then(asked),
+        });
+        within.chain(self.sees_all_entities().then(asked))
+    }
+}

@@ -1,0 +1,186 @@
+//! The HTTP API, webhooks, event stream, MCP server and dashboard, as one axum router over [`Handle`]s.
+
+mod access;
+mod api;
+mod app;
+mod dashboard;
+mod feed;
+mod health;
+mod listing;
+#[cfg(feature = "mcp")]
+pub mod mcp;
+mod problem;
+mod session;
+mod token;
+pub mod view;
+mod webhook;
+
+use std::io::Write as _;
+use std::net::SocketAddr;
+
+use axum::Router;
+use axum::middleware::from_fn_with_state;
+use tokio::net::TcpListener;
+
+pub use self::token::{Role, Token};
+pub use self::webhook::Webhook;
+
+use self::access::Access;
+use self::app::{App, Hosted};
+use crate::domain::Id;
+use crate::{Handle, Kernel};
+
+/// Where a server listens unless it is told otherwise.
+pub const DEFAULT_ADDRESS: &str = "127.0.0.1:7717";
+
+/// Why a server could not be set up.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A token or a webhook is set up wrongly.
+    #[error("{0}")]
+    Setting(String),
+    /// Two agents have the same name.
+    #[error("two agents are called {0:?}")]
+    DuplicateAgent(Id),
+    /// A kernel has no store, or a name is not one.
+    #[error(transparent)]
+    Agent(#[from] crate::Error),
+    /// The address could not be used.
+    #[error("cannot listen on {address}: {cause}")]
+    Listen {
+        /// The address that was asked for.
+        address: String,
+        /// What the system said.
+        cause: std::io::Error,
+    },
+}
+
+/// What to serve, and to whom.
+///
+/// ```
+/// # async fn mount(handle: wakeloop::Handle, secret: &str) -> Result<axum::Router, wakeloop::BoxError> {
+/// use wakeloop::server::{Role, Server, Token};
+///
+/// let server = Server::new().agent(handle).token(Token::new("on-call", secret).role(Role::Approver));
+/// Ok(axum::Router::new().nest("/wakeloop", server.router()?))
+/// # }
+/// ```
+#[derive(Debug, Default)]
+#[must_use = "nothing is served until `router` or `bind`"]
+pub struct Server {
+    handles: Vec<Handle>,
+    kernels: Vec<Kernel>,
+    tokens: Vec<Token>,
+    webhooks: Vec<Webhook>,
+}
+
+impl Server {
+    /// A server with nothing to serve yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Serves an agent, under its name.
+    pub fn agent(mut self, handle: Handle) -> Self {
+        self.handles.push(handle);
+        self
+    }
+
+    /// Serves the standalone runs of a kernel that has a store, under the kernel's name.
+    pub fn kernel(mut self, kernel: Kernel) -> Self {
+        self.kernels.push(kernel);
+        self
+    }
+
+    /// Lets in whoever has this token. With none, one with every role is made up, and a login link that holds it
+    /// is printed on standard error.
+    pub fn token(mut self, token: Token) -> Self {
+        self.tokens.push(token);
+        self
+    }
+
+    /// Takes deliveries at `/hooks/{name}`. Webhooks of several agents can share a name.
+    pub fn webhook(mut self, webhook: Webhook) -> Self {
+        self.webhooks.push(webhook);
+        self
+    }
+
+    /// The routes, to merge or nest into an application. Call it inside a tokio runtime. Streams end when
+    /// their agents are shut down.
+    pub fn router(self) -> Result<Router, Error> {
+        Ok(self.build(None)?.0)
+    }
+
+    /// Opens a port, such as [`DEFAULT_ADDRESS`]. Requests wait until [`Listening::serve`].
+    pub async fn bind(self, address: &str) -> Result<Listening, Error> {
+        let failed = |cause| Error::Listen { address: address.into(), cause };
+        let listener = TcpListener::bind(address.trim()).await.map_err(failed)?;
+        let address = listener.local_addr().map_err(failed)?;
+        let (router, app) = self.build(Some(address))?;
+        Ok(Listening { listener, address, router, app })
+    }
+
+    fn build(mut self, address: Option<SocketAddr>) -> Result<(Router, App), Error> {
+        let made_up = self.tokens.is_empty().then(Token::random_secret).transpose()?;
+        let owner = |secret| Token::new("owner", secret).role(Role::Operator).role(Role::Approver);
+        self.tokens.extend(made_up.as_ref().map(owner));
+        let on_loopback = address.is_some_and(|address| address.ip().is_loopback());
+        let kernels = self.kernels.into_iter().map(Hosted::runs_of).collect::<Result<Vec<_>, _>>()?;
+        let hosted = self.handles.into_iter().map(Hosted::from).chain(kernels);
+        let app = App::new(hosted, Access::new(self.tokens, on_loopback)?)?;
+
+        let guarded = api::routes().merge(health::metrics(&app));
+        #[cfg(feature = "mcp")]
+        let guarded = guarded.merge(mcp::routes(&app));
+        let router = guarded
+            .route_layer(from_fn_with_state(app.clone(), access::guard))
+            .merge(health::routes())
+            .merge(session::routes())
+            .merge(dashboard::routes(&app))
+            .merge(webhook::routes(&app, self.webhooks)?)
+            .with_state(app.clone());
+        if let Some(secret) = made_up {
+            let base = address.map(|address| format!("http://{address}")).unwrap_or_default();
+            // A fragment reaches no server's log.
+            _ = writeln!(std::io::stderr(), "No token is set. Log in at {base}/login#token={secret}");
+        }
+        Ok((router, app))
+    }
+}
+
+/// A server with an open port.
+#[derive(Debug)]
+#[must_use = "nothing is served until `serve`"]
+pub struct Listening {
+    listener: TcpListener,
+    address: SocketAddr,
+    router: Router,
+    app: App,
+}
+
+impl Listening {
+    /// Where it listens. With port 0, that is the one that the system chose.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Serves until `stop` resolves. It then ends the streams, and gives other requests five seconds to finish.
+    pub async fn serve(self, stop: impl Future<Output = ()>) {
+        use axum::serve::ListenerExt as _;
+        const GRACE: std::time::Duration = std::time::Duration::from_secs(5);
+
+        let Self { listener, router, app, .. } = self;
+        let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
+        let closing = app.closing().clone().cancelled_owned();
+        let out_of_grace = async {
+            stop.await;
+            app.closing().cancel();
+            tokio::time::sleep(GRACE).await;
+        };
+        tokio::select! {
+            _ = axum::serve(listener, router).with_graceful_shutdown(closing) => {}
+            () = out_of_grace => {}
+        }
+    }
+}

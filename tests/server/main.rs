@@ -1,0 +1,11 @@
+//! The server, over real connections on loopback.
+
+#![allow(clippy::unwrap_used, clippy::expect_used)]
+
+mod api;
+mod dashboard;
+mod health;
+mod mcp;
+mod notices;
+mod site;
+mod webhooks;
