@@ -27,7 +27,7 @@ pub mod receipt;
 pub mod rhythm;
 pub mod signal;
 pub mod step;
-pub(crate) mod text;
+pub mod text;
 mod tool_spec;
 mod usage;
 pub mod wake;

@@ -82,8 +82,8 @@ pub(crate) fn quote(text: &str, limit: usize) -> String {
     escape(text, limit, "\"")
 }
 
-/// The text on one line, with nothing that a terminal would obey.
-pub(crate) fn one_line(text: &str, limit: usize) -> String {
+/// The text on one line, of about `limit` bytes at most, with nothing that a terminal would obey.
+pub fn one_line(text: &str, limit: usize) -> String {
     escape(text, limit, "")
 }
 
@@ -120,7 +120,7 @@ fn is_hidden(c: char) -> bool {
 }
 
 /// An error and its causes, without the repeats that come of errors that print their own cause.
-pub(crate) fn describe(error: &(dyn std::error::Error + 'static)) -> String {
+pub fn describe(error: &(dyn std::error::Error + 'static)) -> String {
     let mut text = String::new();
     for cause in std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string) {
         if text.is_empty() {
