@@ -1,2 +1,5 @@
-//! The binary.
-fn main() {}
+//! The `wakeloop` binary.
+
+fn main() -> std::process::ExitCode {
+    wakeloop_cli::main()
+}

@@ -2,3 +2,6 @@
 
 #![cfg(unix)]
 #![allow(clippy::unwrap_used, clippy::expect_used)]
+
+mod folder;
+mod usage;

@@ -1,0 +1,84 @@
+//! Why a command failed, and the exit code that says so.
+
+use std::fmt;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use wakeloop::Error;
+use wakeloop::domain::text::{describe, one_line};
+
+/// The exit codes. Scripts rely on them, and `docs/cli.md` lists them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Exit {
+    /// Anything that has no code of its own.
+    Failed = 1,
+    /// The command line, a file or a value is at fault. It is clap's code too.
+    Usage = 2,
+    /// There is no such entity, goal, wake or action.
+    NotFound = 3,
+    /// It exists, and its state does not allow this.
+    Conflict = 4,
+    /// A ledger does not verify, or a replay differs.
+    Mismatch = 5,
+    /// The store can't be opened, or does not answer.
+    Unavailable = 6,
+}
+
+/// A message for a person, which may have several lines, and a code for a script.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub(crate) struct Failure {
+    pub(crate) exit: Exit,
+    message: String,
+}
+
+impl Failure {
+    pub(crate) fn new(exit: Exit, message: impl fmt::Display) -> Self {
+        Self { exit, message: message.to_string() }
+    }
+
+    pub(crate) fn config(message: impl fmt::Display) -> Self {
+        Self::new(Exit::Usage, message)
+    }
+
+    pub(crate) fn failed(message: impl fmt::Display) -> Self {
+        Self::new(Exit::Failed, message)
+    }
+
+    /// Prints it. A message may quote a file or a server, so it is escaped too.
+    pub(crate) fn report(self) -> ExitCode {
+        let lines = Vec::from_iter(self.message.lines().map(|line| one_line(line, usize::MAX)));
+        _ = writeln!(io::stderr(), "error: {}", lines.join("\n"));
+        ExitCode::from(self.exit as u8)
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        let exit = match error {
+            Error::Invalid(_) => Exit::Usage,
+            Error::UnknownEntity(_)
+            | Error::UnknownGoal(_)
+            | Error::UnknownFollowUp(_)
+            | Error::UnknownAction(_)
+            | Error::UnknownWake(_) => Exit::NotFound,
+            Error::NotOpen { .. } | Error::Full { .. } | Error::Busy(_) => Exit::Conflict,
+            Error::Tampered(_) | Error::Damaged { .. } => Exit::Mismatch,
+            Error::Open { .. } | Error::NewerStore { .. } | Error::Unavailable(_) => Exit::Unavailable,
+            _ => Exit::Failed,
+        };
+        Self::new(exit, describe(&error))
+    }
+}
+
+impl From<wakeloop::Invalid> for Failure {
+    fn from(invalid: wakeloop::Invalid) -> Self {
+        Self::config(invalid)
+    }
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        Self::failed(error)
+    }
+}
