@@ -202,6 +202,8 @@ pub struct Claim {
     pub at: Timestamp,
     /// Why the entity woke.
     pub trigger: Trigger,
+    /// Whether its actions are only recorded, as in a dry run or a preview.
+    pub dry_run: bool,
     /// When the agent last had its turn.
     pub last_awake: Option<Timestamp>,
     /// How many wakes in a row have failed.

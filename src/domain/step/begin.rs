@@ -110,6 +110,7 @@ impl Begin {
             },
             at: now,
             trigger: underway.trigger,
+            dry_run: underway.trigger == Trigger::Preview || policy.dry_run || entity.dry_run,
             last_awake: entity.last_awake,
             failures: entity.failures,
             data: entity.data.clone(),
