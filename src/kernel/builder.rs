@@ -166,7 +166,8 @@ impl Builder {
         self.set(|it| it.timeout = timeout)
     }
 
-    /// Sets how long a tool may take. An action in an envelope has its own timeout instead. Default: one minute.
+    /// Sets how long a tool may take, unless it has a [limit of its own](Tool::time_limit) or is an action in an
+    /// envelope. Default: one minute.
     pub fn tool_timeout(mut self, timeout: impl IntoDuration) -> Self {
         let timeout = self.mistake.keep(timeout.into_duration());
         self.set(|it| it.tool_timeout = timeout.unwrap_or_default())

@@ -1,17 +1,21 @@
 use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use futures_util::future::BoxFuture;
 use serde_json::{Map, Value, json};
 
+use super::schema::withhold;
 use super::{Context, Tool, ToolSpec};
 use crate::domain::action::{Action, ActionRecord, Denial, Person, Rules, rule_setters};
 use crate::domain::{BoxError, Invalid};
 use crate::govern::{self, Envelope, NotDone, Permit, shield};
 
 const OVERRIDE: &str = "override_reason";
+/// Recording an action takes some of its time, and the tool is to have all of its own.
+const MARGIN: Duration = Duration::from_secs(5);
 
 type Rule<T> = Arc<dyn Fn(&Value, &Context) -> T + Send + Sync>;
 type Precondition = Arc<dyn Fn(Value, Context) -> BoxFuture<'static, Result<(), BoxError>> + Send + Sync>;
@@ -22,7 +26,8 @@ type Precondition = Arc<dyn Fn(Value, Context) -> BoxFuture<'static, Result<(), 
 /// comes back as an error that tells the model what to do. In an [ungoverned](Context::ungoverned)
 /// context the tool just runs, unless the call needs approval.
 pub fn governed(tool: impl Tool) -> Governed {
-    Governed {
+    let time_limit = tool.time_limit();
+    let governed = Governed {
         name: tool.name().into_owned(),
         tool: Arc::new(tool),
         subject: Vec::new(),
@@ -31,7 +36,8 @@ pub fn governed(tool: impl Tool) -> Governed {
         holds: Vec::new(),
         precondition: None,
         rules: Rules::default(),
-    }
+    };
+    if let Some(limit) = time_limit { governed.timeout(limit.saturating_add(MARGIN)) } else { governed }
 }
 
 /// A tool behind the envelope. See [`governed`]. Cloning is cheap.
@@ -204,15 +210,11 @@ fn merged(arguments: &Value, bound: &Map<String, Value>) -> Value {
 impl Tool for Governed {
     fn spec(&self) -> ToolSpec {
         let mut spec = self.tool.spec();
+        self.bindings.iter().for_each(|(name, _)| withhold(&mut spec.parameters, name));
         let Some(schema) = spec.parameters.as_object_mut() else { return spec };
-        let is_bound = |name: &str| self.bindings.iter().any(|binding| binding.0 == name);
-        if let Some(Value::Array(required)) = schema.get_mut("required") {
-            required.retain(|name| !name.as_str().is_some_and(is_bound));
-        }
         if let Value::Object(properties) = schema.entry("properties").or_insert(json!({})) {
             let description =
                 "Leave this out, unless a call was held back and you were told that a reason lets it pass.";
-            properties.retain(|name, _| !is_bound(name));
             properties.insert(OVERRIDE.into(), json!({"type": "string", "description": description}));
         }
         spec
@@ -220,6 +222,10 @@ impl Tool for Governed {
 
     fn name(&self) -> Cow<'_, str> {
         Cow::Borrowed(&self.name)
+    }
+
+    fn time_limit(&self) -> Option<Duration> {
+        self.tool.time_limit()
     }
 
     fn as_governed(&self) -> Option<&Governed> {

@@ -14,6 +14,7 @@ mod schema;
 
 use std::borrow::Cow;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use serde_json::Value;
@@ -57,6 +58,12 @@ pub trait Tool: Send + Sync + 'static {
         self.spec().name.into()
     }
 
+    /// How long a call may take, if the tool was given a limit of its own. [`governed`] and the kernel then
+    /// wait for that long, in place of their own limits.
+    fn time_limit(&self) -> Option<Duration> {
+        None
+    }
+
     /// The tool itself, if it is [`governed`]. An agent finds by this the tools through which an approved
     /// action runs, so a wrapper passes on its inner tool's answer.
     fn as_governed(&self) -> Option<&Governed> {
@@ -78,6 +85,10 @@ macro_rules! forward {
 
             fn name(&self) -> Cow<'_, str> {
                 (**self).name()
+            }
+
+            fn time_limit(&self) -> Option<Duration> {
+                (**self).time_limit()
             }
 
             fn as_governed(&self) -> Option<&Governed> {

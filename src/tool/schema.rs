@@ -24,7 +24,7 @@ use crate::govern::NotDone;
 pub fn from_schema<T, F, Fut>(
     name: &str,
     description: &str,
-    mut schema: Value,
+    schema: Value,
     function: F,
 ) -> impl Tool + use<T, F, Fut>
 where
@@ -32,11 +32,25 @@ where
     F: Fn(Value, Context) -> Fut + Send + Sync + 'static,
     Fut: Future<Output = Result<T, BoxError>> + Send,
 {
-    // Providers refuse a schema that leaves this unsaid.
-    if let Some(keywords) = schema.as_object_mut() {
+    Untyped { spec: of_an_object(ToolSpec::new(name, description, schema)), function }
+}
+
+/// Providers refuse a schema that leaves its type unsaid.
+pub(super) fn of_an_object(mut spec: ToolSpec) -> ToolSpec {
+    if let Some(keywords) = spec.parameters.as_object_mut() {
         keywords.entry("type").or_insert("object".into());
     }
-    Untyped { spec: ToolSpec::new(name, description, schema), function }
+    spec
+}
+
+/// Takes an argument out of what a model is offered.
+pub(super) fn withhold(schema: &mut Value, argument: &str) {
+    if let Some(Value::Array(required)) = schema.get_mut("required") {
+        required.retain(|name| name != argument);
+    }
+    if let Some(Value::Object(properties)) = schema.get_mut("properties") {
+        properties.retain(|name, _| name != argument);
+    }
 }
 
 struct Untyped<F> {
@@ -65,7 +79,7 @@ where
     }
 }
 
-fn admit(schema: &Value, arguments: Value) -> Result<Value, NotDone> {
+pub(super) fn admit(schema: &Value, arguments: Value) -> Result<Value, NotDone> {
     if schema["type"] != "object" {
         return Err(NotDone::because("the tool's schema must be a JSON Schema of type \"object\""));
     }

@@ -40,8 +40,8 @@ impl Driver<'_> {
         Call { arguments, .. }: Call,
     ) -> BoxFuture<'static, Gave> {
         let context = self.wake().map_or_else(Context::ungoverned, |wake| wake.context());
-        let (clock, timeout, governed) =
-            (self.kernel.0.clock.clone(), self.kernel.0.tool_timeout, tool.as_governed().is_some());
+        let (clock, governed) = (self.kernel.0.clock.clone(), tool.as_governed().is_some());
+        let timeout = tool.time_limit().unwrap_or(self.kernel.0.tool_timeout);
         Box::pin(async move {
             let clock = context.envelope().map_or(&*clock, |envelope| envelope.clock());
             // The envelope keeps an action's time, and must be left to record that it ran out.
