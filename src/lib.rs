@@ -42,6 +42,8 @@ pub use govern::NotDone;
 #[cfg(feature = "kernel")]
 pub use kernel::Kernel;
 pub use model::Model;
+#[cfg(any(feature = "builtins", feature = "mcp"))]
+pub use outside::program::Program;
 pub use proactive::{Builder, Handle, proactive};
 pub use tool::{Tool, governed};
 

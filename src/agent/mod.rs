@@ -1,5 +1,7 @@
 //! What an agent is given when it wakes, and what it gives back.
 
+#[cfg(feature = "builtins")]
+mod command;
 #[cfg(feature = "kernel")]
 mod journal;
 mod metered;
@@ -11,6 +13,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+#[cfg(feature = "builtins")]
+pub use command::Command;
 #[cfg(feature = "kernel")]
 pub(crate) use journal::Journal;
 pub(crate) use report::Report;

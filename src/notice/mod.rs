@@ -1,9 +1,13 @@
 //! Telling a person that something needs them.
 
+#[cfg(feature = "builtins")]
+mod command;
 mod courier;
 
 use async_trait::async_trait;
 
+#[cfg(feature = "builtins")]
+pub use command::Command;
 pub(crate) use courier::Courier;
 
 use crate::domain::BoxError;

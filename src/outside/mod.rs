@@ -6,10 +6,20 @@
 )]
 
 #[cfg(feature = "builtins")]
+pub(crate) mod endpoint;
+#[cfg(feature = "builtins")]
 pub(crate) mod file;
+#[cfg(feature = "builtins")]
+pub(crate) mod output;
 #[cfg(any(feature = "builtins", feature = "mcp"))]
 pub(crate) mod process;
+#[cfg(any(feature = "builtins", feature = "mcp"))]
+pub(crate) mod program;
+#[cfg(feature = "builtins")]
+pub(crate) mod run;
 pub(crate) mod secrets;
+#[cfg(any(feature = "builtins", feature = "mcp"))]
+pub(crate) mod template;
 pub(crate) mod wait;
 #[cfg(feature = "builtins")]
 pub(crate) mod web;

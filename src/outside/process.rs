@@ -1,6 +1,5 @@
-//! Runs a program with no shell and none of our secrets, and ends it with its children.
+//! Starts a program with no shell and none of our secrets, and ends it with its children.
 
-use std::ffi::OsString;
 use std::io;
 use std::path::PathBuf;
 use std::process::{ExitStatus, Stdio};
@@ -12,6 +11,7 @@ use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::sync::watch;
 use tokio::time::timeout;
 
+use super::program::Program;
 use super::secrets::Secrets;
 use crate::domain::text::quote;
 
@@ -24,24 +24,15 @@ const INHERITED: &[&str] = if cfg!(windows) {
 const STDERR_KEPT: usize = 16_384;
 const STDERR_SHOWN: usize = 600;
 
-#[derive(Clone)]
-pub(crate) struct Program {
-    pub(crate) path: PathBuf,
-    pub(crate) arguments: Vec<OsString>,
-    pub(crate) env: Vec<(OsString, OsString)>,
-    pub(crate) folder: Option<PathBuf>,
-}
-
 impl Program {
-    pub(crate) fn new(path: PathBuf, arguments: Vec<OsString>) -> Self {
-        Self { path, arguments, env: Vec::new(), folder: None }
-    }
-
-    pub(crate) fn start(&self) -> io::Result<(Group, ChildStdin, ChildStdout, LastWords)> {
-        let mut command = Command::new(&self.path);
-        command.args(&self.arguments).env_clear();
+    pub(crate) fn start(
+        &self,
+        entity: Option<&str>,
+    ) -> io::Result<(Group, ChildStdin, ChildStdout, LastWords)> {
+        let mut command = Command::new(self.located()?);
+        command.args(self.arguments_for(entity).map_err(io::Error::other)?).env_clear();
         command.envs(INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
-        command.envs(self.env.iter().cloned());
+        command.envs(self.env.iter().cloned()).envs(entity.map(|entity| ("WAKELOOP_ENTITY", entity)));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         if let Some(folder) = &self.folder {
             command.current_dir(folder);
@@ -58,6 +49,18 @@ impl Program {
             return Err(io::ErrorKind::BrokenPipe.into());
         };
         Ok((group, stdin, stdout, LastWords::keep(stderr)))
+    }
+
+    /// Systems differ on whether a relative path starts from our folder or from the program's.
+    fn located(&self) -> io::Result<PathBuf> {
+        match &self.folder {
+            // Starting it would blame the program.
+            Some(folder) if !folder.is_dir() => Err(io::Error::other(format!("{folder:?} is not a folder"))),
+            Some(folder) if self.path.components().count() > 1 => {
+                std::path::absolute(folder.join(&self.path))
+            }
+            _ => Ok(self.path.clone()),
+        }
     }
 }
 

@@ -100,6 +100,13 @@ impl Secrets {
         blot(text, self.0.iter().filter(|(_, in_results)| *in_results))
     }
 
+    /// Text that was cut, less a character or a secret that the cut may have gone through.
+    pub(crate) fn off_the_end<'a>(&self, text: &'a str) -> &'a str {
+        let text = text.trim_end_matches(char::REPLACEMENT_CHARACTER);
+        let starts = self.0.iter().flat_map(|(secret, _)| secret.char_indices().map(|(at, _)| &secret[..at]));
+        starts.filter_map(|start| text.strip_suffix(start)).min_by_key(|rest| rest.len()).unwrap_or(text)
+    }
+
     /// Works on the parsed strings, since JSON can spell one in many ways.
     pub(crate) fn out_of_json(&self, value: Value) -> Value {
         match value {

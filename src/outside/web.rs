@@ -2,15 +2,26 @@
 
 use encoding_rs::{Encoding, UTF_8};
 use mime::Mime;
-use reqwest::{Client, Response, redirect};
+use reqwest::{Client, ClientBuilder, Response, redirect};
 
+use super::output::Output;
 use super::wait::header;
 
 pub(crate) const MAX_REDIRECTS: usize = 10;
 
-pub(crate) fn client(redirects: redirect::Policy) -> reqwest::Result<Client> {
+pub(crate) fn builder(redirects: redirect::Policy) -> ClientBuilder {
     let client = Client::builder().user_agent(concat!("wakeloop/", env!("CARGO_PKG_VERSION")));
-    client.redirect(redirects).referer(false).build()
+    client.redirect(redirects).referer(false)
+}
+
+pub(crate) fn client(redirects: redirect::Policy) -> reqwest::Result<Client> {
+    builder(redirects).build()
+}
+
+/// Where a response sends its request on to.
+pub(crate) fn redirect(response: &Response) -> Option<&str> {
+    header(response.headers(), "location")
+        .filter(|_| matches!(response.status().as_u16(), 301..=303 | 307 | 308))
 }
 
 pub(crate) struct Body {
@@ -38,6 +49,10 @@ impl Body {
             let kind = self.kind.as_ref().map_or("no content type", Mime::essence_str);
             format!("the response is binary ({kind}), and only text can be fetched")
         })
+    }
+
+    pub(crate) fn output(&self) -> Result<Output, String> {
+        Ok(Output { bytes: self.text()?.into(), cut_at: self.is_cut.then_some(self.bytes.len()) })
     }
 }
 

@@ -5,10 +5,8 @@ use serde_json::Value;
 
 use super::{Look, Seen};
 use crate::domain::Digest;
-use crate::domain::text::{check_json, cut, quote, quote_json};
+use crate::domain::text::{check_json, cut, quote_json};
 
-/// What stands for the entity's id in a URL, a path or an argument.
-pub(super) const ENTITY: &str = "{entity}";
 /// Kept free for the keys and notes around a list.
 const FRAME: usize = 200;
 
@@ -20,21 +18,6 @@ pub(super) fn fingerprint(parts: &[&[u8]], digits: usize) -> String {
 /// A cursor that another kind of source left under the same name counts as none.
 pub(super) fn cursor<T: DeserializeOwned>(look: &Look) -> Option<T> {
     T::deserialize(look.cursor.as_ref()?).ok()
-}
-
-/// Refuses an id that, as part of a path, would lead up or start again from the root.
-pub(super) fn check_segments(entity: &str) -> Result<(), String> {
-    if entity.split(['/', '\\']).any(|segment| matches!(segment, "" | "." | "..")) {
-        let entity = quote(entity, 200);
-        return Err(format!("the entity {entity} can't go in a path: a part of it is empty, `.` or `..`"));
-    }
-    Ok(())
-}
-
-/// An object or a list if the text is one, and otherwise the text.
-pub(super) fn json_or_text(text: &str) -> Value {
-    let json = serde_json::from_str(text).ok();
-    json.filter(|json: &Value| json.is_object() || json.is_array()).unwrap_or_else(|| text.trim_end().into())
 }
 
 /// The bytes that a report needs for the value.

@@ -11,6 +11,7 @@ use crate::domain::clock::{IntoDuration, human};
 use crate::domain::text::{describe, quote};
 use crate::domain::{BoxError, Invalid};
 use crate::govern::NotDone;
+use crate::outside::secrets::Secrets;
 use crate::outside::web::{self, Body, MAX_REDIRECTS};
 
 /// `fetch`, a tool that gets text over HTTP from the hosts that you allow.
@@ -66,12 +67,7 @@ impl Fetch {
         if !status.is_success() {
             return Err(format!("HTTP {status}: {}", quote(&body.text().unwrap_or_default(), 500)).into());
         }
-        let text = body.text()?;
-        Ok(if body.is_cut {
-            format!("{text}\n[cut: only the first {} bytes were read]", body.bytes.len())
-        } else {
-            text
-        })
+        Ok(body.output()?.text(&Secrets::default()))
     }
 }
 

@@ -1,6 +1,8 @@
 //! Tools, and [`governed`], which sends one through the envelope.
 
 mod ask;
+#[cfg(feature = "builtins")]
+mod command;
 mod context;
 #[cfg(feature = "builtins")]
 mod fetch;
@@ -8,9 +10,13 @@ mod fetch;
 mod files;
 mod function;
 mod governed;
+#[cfg(feature = "builtins")]
+mod http;
 #[cfg(feature = "mcp")]
 pub mod mcp;
 mod schema;
+#[cfg(feature = "builtins")]
+mod timeout;
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -20,6 +26,8 @@ use async_trait::async_trait;
 use serde_json::Value;
 
 pub use ask::ask_a_person;
+#[cfg(feature = "builtins")]
+pub use command::Command;
 pub use context::Context;
 #[cfg(feature = "builtins")]
 pub use fetch::Fetch;
@@ -29,6 +37,8 @@ pub use function::from_fn;
 #[cfg(feature = "kernel")]
 pub(crate) use function::schema_of;
 pub use governed::{Governed, governed};
+#[cfg(feature = "builtins")]
+pub use http::Http;
 pub use schema::from_schema;
 
 use crate::domain::BoxError;

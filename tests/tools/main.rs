@@ -48,6 +48,11 @@ async fn call(tool: &(impl Tool + ?Sized), arguments: Value) -> Result<String, S
     }
 }
 
+#[cfg(all(feature = "builtins", unix))]
+fn script(text: &str) -> wakeloop::Program {
+    wakeloop::Program::new("sh", ["-c", text])
+}
+
 #[track_caller]
 fn assert_fails(result: Result<impl std::fmt::Debug, String>, start: &str, cause: &str) {
     let error = result.unwrap_err();

@@ -7,8 +7,7 @@ mod pages;
 use std::fmt;
 
 use async_trait::async_trait;
-use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
-use reqwest::{Client, Url, redirect};
+use reqwest::redirect;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -17,7 +16,9 @@ use super::{Look, RetryAfter, Seen, Source};
 use crate::domain::digest::canonical;
 use crate::domain::text::describe;
 use crate::domain::{BoxError, Invalid};
-use crate::outside::secrets::{Secrets, names_a_secret};
+use crate::outside::endpoint::Endpoint;
+use crate::outside::output::checked_pointer;
+use crate::outside::template::ENTITY_NAME;
 use crate::outside::web;
 use pages::{Next, Validators};
 
@@ -35,10 +36,7 @@ use pages::{Next, Validators};
 #[derive(Clone)]
 #[must_use]
 pub struct Http {
-    url: Url,
-    client: Client,
-    headers: HeaderMap,
-    secrets: Secrets,
+    endpoint: Endpoint,
     part: Option<String>,
     id: Option<String>,
     fields: Vec<String>,
@@ -59,17 +57,8 @@ struct Cursor {
 impl Http {
     /// `{entity}` in the path or the query becomes the entity's id, escaped. In the path it keeps its slashes.
     pub fn get(url: impl AsRef<str>) -> Result<Self, BoxError> {
-        let written = address::parse(url.as_ref())?;
-        let client = web::client(redirect::Policy::none())?;
-        // This moves a user name and password into a header, which is then guarded like the others.
-        let request = client.get(written).build().map_err(reqwest::Error::without_url)?;
-        let mut secrets = Secrets::of(request.url(), request.headers());
-        secrets.add_url(url.as_ref());
         Ok(Self {
-            url: request.url().clone(),
-            client,
-            headers: request.headers().clone(),
-            secrets,
+            endpoint: Endpoint::new(url.as_ref(), web::client(redirect::Policy::none())?)?,
             part: None,
             id: None,
             fields: Vec::new(),
@@ -82,51 +71,44 @@ impl Http {
     /// Sends a header, and keeps its value out of errors. One with a name such as `authorization` or
     /// `x-api-key` is kept out of news too.
     pub fn header(mut self, name: &str, value: impl AsRef<str>) -> Result<Self, BoxError> {
-        let text = value.as_ref().trim();
-        let (Ok(name), Ok(mut value)) = (HeaderName::try_from(name), HeaderValue::try_from(text)) else {
-            return Err("a header holds a character that HTTP does not allow".into());
-        };
-        if names_a_secret(name.as_str()) {
-            self.secrets.add(text);
-        }
-        self.secrets.add_private(text);
-        value.set_sensitive(true);
-        self.headers.insert(name, value);
-        Ok(self)
+        self.endpoint.header(name, value.as_ref()).map(|()| self)
     }
 
     /// Sends a header, and keeps its value out of errors and news.
     pub fn secret_header(mut self, name: &str, value: impl AsRef<str>) -> Result<Self, BoxError> {
-        self.secrets.add(value.as_ref().trim());
-        self.header(name, value)
+        self.endpoint.secret_header(name, value.as_ref()).map(|()| self)
     }
 
     /// Looks only at this part of each page, given as a JSON pointer. A page without it fails the look.
     pub fn part(self, pointer: &str) -> Result<Self, Invalid> {
-        Ok(Self { part: Some(checked(pointer)?), ..self })
+        Ok(Self { part: Some(checked_pointer(pointer)?), ..self })
     }
 
     /// Takes the part as a list, whose items have an id at this JSON pointer. Only new and changed items are
     /// then news, as `{"new": [..], "changed": [..]}`. The list may have up to 3,000.
     pub fn items_by(self, pointer: &str) -> Result<Self, Invalid> {
-        Ok(Self { id: Some(checked(pointer)?), ..self })
+        Ok(Self { id: Some(checked_pointer(pointer)?), ..self })
     }
 
     /// Keeps only these JSON pointers of each item, or of a part that is no list. The rest is neither shown
     /// nor compared. An item with none of them fails the look.
     pub fn fields(self, pointers: impl IntoIterator<Item: AsRef<str>>) -> Result<Self, Invalid> {
-        let fields: Result<_, _> = pointers.into_iter().map(|pointer| checked(pointer.as_ref())).collect();
+        let fields: Result<_, _> =
+            pointers.into_iter().map(|pointer| checked_pointer(pointer.as_ref())).collect();
         Ok(Self { fields: fields?, ..self })
     }
 
     /// Finds the next page's URL at this JSON pointer. The last page has nothing there, null or `""`.
     pub fn next_url(self, pointer: &str) -> Result<Self, Invalid> {
-        Ok(Self { next: Next::Url(checked(pointer)?), ..self })
+        Ok(Self { next: Next::Url(checked_pointer(pointer)?), ..self })
     }
 
     /// Finds a token for the next page at this JSON pointer, and sends it as this query parameter.
     pub fn next_token(self, pointer: &str, parameter: &str) -> Result<Self, Invalid> {
-        Ok(Self { next: Next::Token { pointer: checked(pointer)?, parameter: parameter.into() }, ..self })
+        Ok(Self {
+            next: Next::Token { pointer: checked_pointer(pointer)?, parameter: parameter.into() },
+            ..self
+        })
     }
 
     /// Reads only so many pages, for a long list that has the newest first. Without this, a list of more
@@ -142,7 +124,7 @@ impl Http {
     }
 
     async fn see(&self, look: Look) -> Result<Seen, BoxError> {
-        let url = address::for_entity(&self.url, &look.entity)?;
+        let url = self.endpoint.url.fill(|name| (name == ENTITY_NAME).then_some(&*look.entity))?;
         let asked = format!("{url} {:?}", (&self.part, &self.id, &self.fields, &self.next, self.first_pages));
         let asked = fingerprint(&[asked.as_bytes()], 8);
         let last: Cursor = news::cursor(&look).unwrap_or_default();
@@ -150,7 +132,7 @@ impl Http {
         let Some(read) = self.read(url, validators).await? else {
             return Ok(Seen::nothing(json!(last)));
         };
-        let content = self.secrets.out_of_json(read.content);
+        let content = self.endpoint.secrets.out_of_json(read.content);
         if let Some(id) = &self.id {
             let (shown, seen, room) =
                 items::sift(content, id, &self.fields, &last.seen, read.is_partial, look.room)?;
@@ -168,17 +150,6 @@ impl Http {
         let news = (seen != last.seen).then(|| fit(content, look.room));
         Ok(Seen { news, cursor: json!(Cursor { asked, validators: read.validators, seen }), more: false })
     }
-
-    /// The rest of a URL may be a secret, even its path.
-    fn origin(&self) -> String {
-        self.url.origin().ascii_serialization()
-    }
-}
-
-fn checked(pointer: &str) -> Result<String, Invalid> {
-    let is_one = pointer.is_empty() || pointer.starts_with('/');
-    Invalid::unless(is_one, "a JSON pointer", "empty or begin with a slash, as in \"/items\"")?;
-    Ok(pointer.into())
 }
 
 #[async_trait]
@@ -188,13 +159,13 @@ impl Source for Http {
             if error.is::<RetryAfter>() {
                 return error;
             }
-            format!("{}: {}", self.origin(), self.secrets.out_of_error(&describe(&*error))).into()
+            self.endpoint.blame(&describe(&*error)).into()
         })
     }
 }
 
 impl fmt::Debug for Http {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Http").field("origin", &self.origin()).finish_non_exhaustive()
+        f.debug_struct("Http").field("origin", &self.endpoint).finish_non_exhaustive()
     }
 }

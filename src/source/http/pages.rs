@@ -9,11 +9,10 @@ use serde_json::Value;
 
 use super::{Http, address};
 use crate::domain::BoxError;
-use crate::domain::text::quote;
+use crate::outside::output::json_or_text;
 use crate::outside::wait::{header, quota_reset, retry_after};
-use crate::outside::web::{Body, MAX_REDIRECTS};
+use crate::outside::web::{self, Body, MAX_REDIRECTS};
 use crate::source::RetryAfter;
-use crate::source::news::json_or_text;
 
 const MAX_PAGES: usize = 30;
 const MAX_VALIDATOR: usize = 500;
@@ -91,10 +90,10 @@ impl Http {
         let mut is_ours = true;
         for _ in 0..=MAX_REDIRECTS {
             // Once another origin has had a say in the URL, it must not steer our credentials.
-            is_ours &= url.origin() == self.url.origin();
-            let mut request = self.client.get(url.clone());
+            is_ours &= self.endpoint.owns(&url);
+            let mut request = self.endpoint.client.get(url.clone());
             if is_ours {
-                request = request.headers(self.headers.clone());
+                request = request.headers(self.endpoint.headers.clone());
             }
             match validators {
                 Validators { etag: Some(etag), .. } => request = request.header(IF_NONE_MATCH, etag),
@@ -102,10 +101,8 @@ impl Http {
                 _ => {}
             }
             let response = request.send().await.map_err(reqwest::Error::without_url)?;
-            match (response.status().as_u16(), header(response.headers(), "location")) {
-                (301..=303 | 307 | 308, Some(to)) => url = address::follow(&url, to)?,
-                _ => return Ok(response),
-            }
+            let Some(to) = web::redirect(&response) else { return Ok(response) };
+            url = address::follow(&url, to)?;
         }
         Err("too many redirects".into())
     }
@@ -139,13 +136,8 @@ impl Http {
         if let Some(wait) = wait {
             return RetryAfter(wait.min(LONGEST_WAIT)).into();
         }
-        let body = Body::read(response, MAX_ERROR_BODY).await.ok().and_then(|body| body.text().ok());
-        let words = match json_or_text(&body.unwrap_or_default()) {
-            Value::String(text) => text,
-            json => json.to_string(),
-        };
-        // Cutting first could leave half a secret.
-        format!("HTTP {status}: {}", quote(&self.secrets.out_of_error(&words), 500)).into()
+        let body = Body::read(response, MAX_ERROR_BODY).await.ok().and_then(|body| body.output().ok());
+        format!("HTTP {status}: {}", body.unwrap_or_default().excerpt(&self.endpoint.secrets)).into()
     }
 
     fn next_page(
@@ -174,8 +166,7 @@ impl Http {
             }
         };
         let next = target.map(|target| address::follow(url, &target)).transpose()?;
-        let ours = self.url.origin();
-        if url.origin() != ours && next.as_ref().is_some_and(|next| next.origin() == ours) {
+        if !self.endpoint.owns(url) && next.as_ref().is_some_and(|next| self.endpoint.owns(next)) {
             return Err("a page from another origin points back to this one".into());
         }
         Ok(next)

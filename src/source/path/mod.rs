@@ -11,10 +11,10 @@ use async_trait::async_trait;
 use cap_std::ambient_authority;
 use cap_std::fs::Dir;
 
-use super::news::{ENTITY, check_segments};
 use super::{Look, Seen, Source};
 use crate::domain::BoxError;
 use crate::outside::file::ensure;
+use crate::outside::template::{ENTITY, ENTITY_NAME, check_segments};
 
 /// Watches a file for new lines, or a folder for files that were added, changed or removed.
 ///
@@ -49,7 +49,7 @@ impl Path {
         let is_fixed = |part: &Component| !part.as_os_str().to_string_lossy().contains(ENTITY);
         let rest = PathBuf::from_iter(self.path.components().skip_while(is_fixed));
         if !rest.as_os_str().is_empty() {
-            check_segments(entity).map_err(io::Error::other)?;
+            check_segments(ENTITY_NAME, entity).map_err(io::Error::other)?;
             let rest = rest.to_str().ok_or_else(|| io::Error::other("the path is not UTF-8"))?;
             let root =
                 PathBuf::from(".").join(PathBuf::from_iter(self.path.components().take_while(is_fixed)));

@@ -21,7 +21,7 @@ use super::outcome::{Failure, cause, text_of};
 use super::process::Process;
 use crate::domain::clock::human;
 use crate::domain::text::{cut, describe};
-use crate::outside::process::Program;
+use crate::outside::program::Program;
 use crate::outside::secrets::Secrets;
 
 const MAX_PAGES: usize = 100;
@@ -50,8 +50,7 @@ impl Route {
     /// A name for the server that gives nothing away.
     pub(super) fn label(&self) -> String {
         let label = match self {
-            // A whole command line may have been given as the program by mistake.
-            Self::Process(program) => program.path.to_string_lossy().split(' ').next().map(Into::into),
+            Self::Process(program) => Some(program.name()),
             Self::Http(endpoint) => endpoint.origin(),
         };
         format!("{:?}", label.unwrap_or_default())

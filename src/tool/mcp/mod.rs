@@ -1,11 +1,11 @@
 //! The tools of a Model Context Protocol server, over standard input and output or streamable HTTP.
 //!
 //! ```no_run
+//! use wakeloop::Program;
 //! use wakeloop::tool::mcp::Server;
 //!
 //! # async fn example() -> Result<(), wakeloop::BoxError> {
-//! let tools = Server::command("tracker-mcp", ["--stdio"])
-//!     .pass_secret("TRACKER_TOKEN")
+//! let tools = Server::command(Program::new("tracker-mcp", ["--stdio"]).pass_secret("TRACKER_TOKEN")?)
 //!     .prefix("tracker_")
 //!     .govern("close_issue", |tool| tool.needs_approval())
 //!     .connect()
@@ -19,16 +19,14 @@ mod link;
 mod outcome;
 mod process;
 
-use std::ffi::OsString;
 use std::fmt;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Governed, Tool};
 use crate::domain::Invalid;
 use crate::domain::clock::IntoDuration;
-use crate::outside::process::Program;
+use crate::outside::program::Program;
 use crate::outside::secrets::Secrets;
 use catalog::Catalog;
 use http::Endpoint;
@@ -65,12 +63,11 @@ pub struct Server {
 }
 
 impl Server {
-    /// A program to run, with no shell. Of this process's environment it gets only the basics, such as
-    /// `PATH` and `HOME`.
-    pub fn command(program: impl Into<PathBuf>, arguments: impl IntoIterator<Item: Into<OsString>>) -> Self {
-        let program = Program::new(program.into(), arguments.into_iter().map(Into::into).collect());
-        let secrets = Secrets::in_arguments(&program.arguments);
-        Self::new(Route::Process(program), secrets)
+    /// A program to run. It serves every entity, so its arguments can't hold `{entity}`.
+    pub fn command(program: Program) -> Self {
+        let (secrets, bytes) = (program.secrets.clone(), program.max_bytes);
+        let server = Self::new(Route::Process(program), secrets);
+        if let Some(bytes) = bytes { server.max_bytes(bytes) } else { server }
     }
 
     /// A streamable HTTP endpoint. Redirects are not followed, as they could take the headers elsewhere.
@@ -82,33 +79,6 @@ impl Server {
 
     fn new(route: Route, secrets: Secrets) -> Self {
         Self { route, secrets, limits: Limits::default(), catalog: Catalog::default(), mistake: None }
-    }
-
-    /// Sets a variable for the program. Its value is kept out of errors, but not out of results.
-    pub fn env(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
-        let value = value.into();
-        self.secrets.add_private(&value.to_string_lossy());
-        self.with_program("an environment variable", |program| program.env.push((name.into(), value)))
-    }
-
-    /// Sets a variable for the program, and keeps its value out of errors and results.
-    pub fn secret_env(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
-        let value = value.into();
-        self.secrets.add(&value.to_string_lossy());
-        self.env(name, value)
-    }
-
-    /// Passes on one of this process's variables, as by [`secret_env`](Self::secret_env). It must be set.
-    pub fn pass_secret(self, name: &str) -> Self {
-        match std::env::var_os(name) {
-            Some(value) => self.secret_env(name, value),
-            None => self.mistaken(format!("the variable {name} is not set")),
-        }
-    }
-
-    /// Sets the folder that the program runs in.
-    pub fn current_dir(self, folder: impl Into<PathBuf>) -> Self {
-        self.with_program("a working folder", |program| program.folder = Some(folder.into()))
     }
 
     /// Sends a header with every request, and keeps its value out of errors and results.
@@ -208,14 +178,6 @@ impl Server {
         let link = Arc::new(Link::new(self.route, self.limits, self.secrets));
         let listed = link.list().await.map_err(|cause| Error::Unavailable { server, cause })?;
         self.catalog.tools(listed, &link).map_err(Error::Setting)
-    }
-
-    fn with_program(mut self, what: &str, change: impl FnOnce(&mut Program)) -> Self {
-        let Route::Process(program) = &mut self.route else {
-            return self.mistaken(format!("{what} needs `Server::command`"));
-        };
-        change(program);
-        self
     }
 
     fn with_duration(mut self, duration: impl IntoDuration, field: fn(&mut Limits) -> &mut Duration) -> Self {

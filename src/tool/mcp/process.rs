@@ -8,7 +8,8 @@ use tokio::sync::watch;
 use tokio::time::timeout;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use crate::outside::process::{Group, LastWords, Program};
+use crate::outside::process::{Group, LastWords};
+use crate::outside::program::Program;
 use crate::outside::secrets::Secrets;
 
 /// How long a server has to end after its input closes, and again after it is asked to.
@@ -23,7 +24,7 @@ pub(super) struct Process {
 
 impl Process {
     pub(super) fn start(program: &Program) -> io::Result<(Self, ChildStdout, ChildStdin)> {
-        let (group, stdin, stdout, stderr) = program.start()?;
+        let (group, stdin, stdout, stderr) = program.start(None)?;
         let (unwanted, (tell, exit)) = (CancellationToken::new(), watch::channel(None));
         tokio::spawn(supervise(group, unwanted.clone(), tell));
         Ok((Self { exit, stderr, _unwanted: unwanted.drop_guard() }, stdout, stdin))

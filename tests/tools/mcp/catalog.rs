@@ -68,7 +68,6 @@ async fn filters_narrow_the_tools_and_a_mistaken_setting_is_named() {
         (server().govern("post", |tool| tool.subject(["txet"])), "for the tool \"post\""),
         (server().timeout("soon"), "is not a duration"),
         (server().header("a", "b"), "needs `Server::http`"),
-        (server().pass_secret("NO_SUCH_VARIABLE"), "NO_SUCH_VARIABLE is not set"),
     ] {
         assert_fails(connect(server).await, "an MCP server's settings are wrong", cause);
     }

@@ -9,8 +9,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::json;
-use wakeloop::Tool;
 use wakeloop::tool::mcp::Server;
+use wakeloop::{Program, Tool};
 
 use crate::call;
 
@@ -49,9 +49,13 @@ impl Journal {
         std::fs::read_to_string(self.path()).unwrap_or_default().lines().map(Into::into).collect()
     }
 
+    fn program(&self) -> Program {
+        let path = std::env::current_exe().unwrap();
+        Program::new(path, ["--exact", ENTRY, "--nocapture"]).env("JOURNAL", self.path())
+    }
+
     fn command(&self) -> Server {
-        let program = std::env::current_exe().unwrap();
-        Server::command(program, ["--exact", ENTRY, "--nocapture"]).env("JOURNAL", self.path())
+        Server::command(self.program())
     }
 }
 

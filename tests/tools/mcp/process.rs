@@ -1,4 +1,5 @@
 use serde_json::json;
+use wakeloop::Program;
 use wakeloop::tool::mcp::Server;
 
 use super::{Journal, SECRET, Tools, connect, until};
@@ -21,8 +22,12 @@ fn signal(signal: &str, pid: &str) -> bool {
 #[tokio::test]
 async fn a_process_gets_only_the_variables_that_are_passed_on() {
     let journal = Journal::new();
-    let server = journal.command().env("MODE", "quite-plain").secret_env("TOKEN", SECRET);
-    let env = Tools::of(server.pass_secret("CARGO_PKG_NAME")).await.run("env").await.unwrap();
+    let program = journal.program().env("MODE", "quite-plain").secret_env("TOKEN", SECRET);
+    let env = Tools::of(Server::command(program.pass_secret("CARGO_PKG_NAME").unwrap()))
+        .await
+        .run("env")
+        .await
+        .unwrap();
     for line in ["MODE=quite-plain\n", "TOKEN=***\n", "CARGO_PKG_NAME=***\n", "PATH="] {
         assert!(env.contains(line), "{line} in {env}");
     }
@@ -46,8 +51,10 @@ async fn a_call_in_flight_at_a_crash_is_unknown_and_the_next_call_starts_the_ser
 #[tokio::test]
 async fn a_call_that_finds_no_server_is_not_done_and_may_be_made_again() {
     let (journal, agent) = (Journal::new(), agent().await);
-    let (tools, turn) =
-        (Tools::of(journal.command().secret_env("TOKEN", SECRET)).await, agent.next_turn().await);
+    let (tools, turn) = (
+        Tools::of(Server::command(journal.program().secret_env("TOKEN", SECRET))).await,
+        agent.next_turn().await,
+    );
     let (broken, pid) = (journal.path().with_extension("broken"), tools.run("pid").await.unwrap());
     std::fs::write(&broken, "").unwrap();
     assert!(signal("-9", &pid));
@@ -77,7 +84,7 @@ async fn a_slow_call_leaves_the_server_running_and_a_frozen_server_is_replaced()
 #[tokio::test]
 async fn a_flood_of_output_fails_one_call_and_no_more() {
     let journal = Journal::new();
-    let tools = Tools::of(journal.command().max_bytes(100_000)).await;
+    let tools = Tools::of(Server::command(journal.program().max_bytes(100_000))).await;
     assert_fails(tools.run("flood").await, "failed", "over the limit of 100000 bytes");
     assert_eq!(call(&tools["post"], json!({"text": "hi"})).await.unwrap(), "posted hi");
 }
@@ -111,15 +118,18 @@ fn the_end_of_the_runtime_ends_the_process_and_another_runtime_starts_it_again()
 
 #[tokio::test]
 async fn a_program_that_is_no_server_gives_its_reason_and_no_secret() {
-    let absent = Server::command("./no-such-program", [""; 0]);
+    let absent = Server::command(Program::new("./no-such-program", [""; 0]));
     assert_fails(connect(absent).await, "cannot use the MCP server \"./no-such-program\"", "did not start");
-    let silent = Server::command("sleep", ["60"]).start_timeout("200ms");
+    let for_one = Server::command(Program::new("cat", ["{entity}"]));
+    assert_fails(connect(for_one).await, "cannot use", "`{entity}` can't be filled");
+    let silent = Server::command(Program::new("sleep", ["60"])).start_timeout("200ms");
     assert_fails(connect(silent).await, "cannot use", "was not ready in");
 
     let url = format!("postgres://app:{SECRET}@db/app");
     for arguments in [["--api-key", SECRET], ["--verbose", &url]] {
         let script = ["-c", "echo usage: \"$@\" >&2", "sh"];
-        let error = connect(Server::command("sh", script.iter().chain(&arguments))).await.unwrap_err();
+        let error =
+            connect(Server::command(Program::new("sh", script.iter().chain(&arguments)))).await.unwrap_err();
         assert!(error.contains("usage: --") && !error.contains(SECRET), "{error}");
     }
 }

@@ -4,19 +4,25 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
+use wakeloop::Program;
 use wakeloop::source::Command;
 
-use super::watch;
+use super::Watch;
+use crate::script;
 
-fn script(text: &str) -> Command {
-    Command::new("sh", ["-c", text])
+fn watch(program: Program, entity: &str) -> Watch<Command> {
+    super::watch(Command::new(program), entity)
+}
+
+fn with_own_cursor(program: Program) -> Watch<Command> {
+    super::watch(Command::new(program).own_cursor(), "e")
 }
 
 #[tokio::test]
 async fn output_is_news_when_it_changes_even_past_the_cut() {
     let folder = tempfile::tempdir().unwrap();
     let write = |text: &str| std::fs::write(folder.path().join("state"), text).unwrap();
-    let mut watch = watch(Command::new("cat", ["state"]).current_dir(folder.path()), "e");
+    let mut watch = watch(Program::new("cat", ["state"]).current_dir(folder.path()), "e");
     write("one\n");
     assert_eq!([watch.news().await, watch.news().await], [json!("one"), Value::Null]);
     write(r#"{"open": 2}"#);
@@ -30,16 +36,16 @@ async fn output_is_news_when_it_changes_even_past_the_cut() {
 #[tokio::test]
 async fn the_entity_reaches_a_program_as_text_and_never_as_code_or_an_option() {
     let entity = "a b; $(echo c) 'd'";
-    assert_eq!(watch(Command::new("printf", ["%s", "{entity}"]), entity).news().await, entity);
+    assert_eq!(watch(Program::new("printf", ["%s", "{entity}"]), entity).news().await, entity);
     assert_eq!(watch(script(r#"printf %s "$WAKELOOP_ENTITY""#), entity).news().await, entity);
-    watch(Command::new("echo", ["{entity}"]), "--help").fails("read as an option").await;
+    watch(Program::new("echo", ["{entity}"]), "--help").fails("read as an option").await;
     watch(script("echo {entity}"), entity).fails("a whole argument").await;
 }
 
 #[tokio::test]
 async fn a_program_can_keep_its_own_cursor() {
     let echo = script(r#"read -r input; printf '{"news": %s, "cursor": 7, "more": true}' "$input""#);
-    let mut own = watch(echo.own_cursor(), "e");
+    let mut own = with_own_cursor(echo);
     own.look.data = Arc::new(json!({"team": "eng"}));
     assert!(own.look().await.unwrap().more);
     let input = json!({"entity": "e", "data": {"team": "eng"}, "cursor": 7, "room": 16_000});
@@ -47,9 +53,9 @@ async fn a_program_can_keep_its_own_cursor() {
     own.look.room = 10;
     own.fails("over the room").await;
 
-    assert_eq!(watch(script(r#"echo '{"cursor": 1}'"#).own_cursor(), "e").news().await, Value::Null);
+    assert_eq!(with_own_cursor(script(r#"echo '{"cursor": 1}'"#)).news().await, Value::Null);
     for output in ["", "{}", r#"{"cursor": 1, "new": 2}"#] {
-        watch(Command::new("echo", [output]).own_cursor(), "e").fails("must print JSON").await;
+        with_own_cursor(Program::new("echo", [output])).fails("must print JSON").await;
     }
 }
 
@@ -57,8 +63,8 @@ async fn a_program_can_keep_its_own_cursor() {
 async fn a_program_that_fails_is_an_error_and_not_quiet() {
     let error = watch(script("echo half; echo no such ref >&2; exit 3"), "e").fails("exit status: 3").await;
     assert!(error.contains("no such ref"), "{error}");
-    watch(Command::new("./not-there", [""; 0]), "e").fails("./not-there: it could not be started").await;
-    watch(Command::new("yes", ["y"]).max_bytes(1000), "e").fails("over the limit of 1000 bytes").await;
+    watch(Program::new("./not-there", [""; 0]), "e").fails("./not-there: it could not be started").await;
+    watch(Program::new("yes", ["y"]).max_bytes(1000), "e").fails("over the limit of 1000 bytes").await;
 }
 
 #[tokio::test]
