@@ -43,6 +43,9 @@ pub struct Entity {
     pub(crate) dry_run: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) paused: bool,
+    /// Tells one that was stopped from one that nobody has started.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) stopped: bool,
     pub(crate) meters: Meters,
     /// `Some` exactly while the entity is started, which is why a loop can't end by accident.
     pub(crate) next: Option<NextWake>,
@@ -144,6 +147,7 @@ impl Entity {
             time_zone: None,
             dry_run: false,
             paused: false,
+            stopped: false,
             meters: Meters::default(),
             next: None,
             rhythm: Rhythm::default(),

@@ -117,6 +117,16 @@ impl Handle {
         self.working(self.scope.wake_with(entity, signal)).await
     }
 
+    /// Stores a signal only for an entity that has a loop. See [`Scope::wake_if_started`].
+    pub async fn wake_if_started(&self, entity: &str, signal: Signal) -> Result<Option<Ticket>, Error> {
+        self.working(self.scope.wake_if_started(entity, signal)).await
+    }
+
+    /// Stores a signal, and starts the entity unless it was stopped. See [`Scope::wake_unless_stopped`].
+    pub async fn wake_unless_stopped(&self, entity: &str, signal: Signal) -> Result<Option<Ticket>, Error> {
+        self.working(self.scope.wake_unless_stopped(entity, signal)).await
+    }
+
     /// Adds a goal and, if it is new, asks for a wake. See [`Scope::add_goal_and_wake`].
     pub async fn add_goal_and_wake(&self, entity: &str, goal: Goal) -> Result<Goal, Error> {
         self.working(self.scope.add_goal_and_wake(entity, goal)).await

@@ -6,7 +6,7 @@ use super::Scope;
 
 use crate::domain::event::Kind;
 use crate::domain::signal::{Signal, Ticket};
-use crate::domain::step::{Ask, EditProfile, RetryParked, SetPaused, Start, Stop};
+use crate::domain::step::{Ask, AskIfWanted, EditProfile, RetryParked, SetPaused, Start, Stop};
 use crate::domain::{Error, Id, Profile};
 
 /// Few enough that lease renewals get their turn between two batches of starts.
@@ -87,6 +87,35 @@ impl Scope {
     pub async fn wake_with(&self, entity: &str, signal: Signal) -> Result<Ticket, Error> {
         signal.check()?;
         self.apply(&Id::new(entity)?, Ask(Some(signal.into()))).await
+    }
+
+    /// [`wake_with`](Scope::wake_with) for an outside sender, who must not undo a [`stop`](Scope::stop). If the
+    /// entity is stopped, was never started or does not exist, nothing is stored and there is no ticket.
+    pub async fn wake_if_started(&self, entity: &str, signal: Signal) -> Result<Option<Ticket>, Error> {
+        match self.ask_if_wanted(entity, signal, None).await {
+            Err(Error::UnknownEntity(_)) => Ok(None),
+            asked => asked,
+        }
+    }
+
+    /// The same, but an entity that is new or was never started is started, in the same commit.
+    pub async fn wake_unless_stopped(&self, entity: &str, signal: Signal) -> Result<Option<Ticket>, Error> {
+        self.ask_if_wanted(entity, signal, Some(Start { profile: entity.into(), spread: false })).await
+    }
+
+    async fn ask_if_wanted(
+        &self,
+        entity: &str,
+        signal: Signal,
+        start: Option<Start>,
+    ) -> Result<Option<Ticket>, Error> {
+        signal.check()?;
+        let id = Id::new(entity)?;
+        let (ticket, first) = self.apply(&id, AskIfWanted { ask: Ask(Some(signal.into())), start }).await?;
+        if let Some(first) = first {
+            self.emit(Some(&id), None, || Kind::Started(first));
+        }
+        Ok(ticket)
     }
 
     /// Puts an entity's parked signals back in its inbox and asks for a wake. Returns how many there were.

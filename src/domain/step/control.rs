@@ -36,6 +36,7 @@ impl Rule for Start {
             return Ok(next.clone());
         }
 
+        entity.stopped = false;
         let cadence = entity.cadence(policy);
         let room = cadence.min().min(cadence.max() - cadence.min());
         let share =
@@ -71,7 +72,7 @@ impl Rule for Stop {
         let entity = &mut dossier.entity;
         // Appointments that pass while it is stopped are not made up for.
         (entity.next, entity.agenda.paced, entity.agenda.kept_through) = (None, None, None);
-        (entity.agenda.appointment, entity.inbox.asked) = (None, None);
+        (entity.agenda.appointment, entity.inbox.asked, entity.stopped) = (None, None, true);
         if let Some(underway) = &mut entity.underway {
             underway.stopped = true;
         }

@@ -36,7 +36,7 @@ pub(crate) use journal::AppendIfHeld;
 pub(crate) use next::upcoming;
 pub(crate) use notice::{NOTICE_TIMEOUT, SettleNotice, TakeNoticeIfDue};
 pub(crate) use plan::{Realign, opening};
-pub(crate) use signal::{Ask, RetryParked};
+pub(crate) use signal::{Ask, AskIfWanted, RetryParked};
 pub(crate) use spend::{AdmitIfHeld, Refusal, Reservation, ReserveIfHeld, SettleSpend};
 
 use super::clock::Timestamp;

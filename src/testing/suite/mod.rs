@@ -96,6 +96,7 @@ macro_rules! store_suite {
         signals {
             a_burst_of_signals_coalesces_and_all_are_seen
             a_redelivered_signal_is_accepted_once
+            an_outside_sender_never_undoes_a_stop
             a_steady_stream_of_signals_is_held_to_the_bucket
             signals_that_do_not_fit_get_another_wake
             only_the_signal_that_fails_wakes_is_parked

@@ -4,7 +4,7 @@ use futures_util::future::try_join_all;
 use serde_json::{Value, json};
 
 use super::{Puppet, World, mins};
-use crate::{Error, Limits, Outcome, Policy, Signal, Trigger, Wake, model};
+use crate::{Error, Goal, Limits, Outcome, Policy, Signal, Trigger, Wake, model};
 
 /// Stores signals before any worker runs.
 async fn send(world: &World, payloads: impl IntoIterator<Item: Into<Value>>) {
@@ -50,6 +50,34 @@ pub(super) async fn a_redelivered_signal_is_accepted_once(world: World) {
     let other = world.named("other", Puppet::default()).build().await.unwrap();
     other.start("e").await.unwrap();
     assert!(!other.wake_with("e", signal()).await.unwrap().duplicate);
+}
+
+pub(super) async fn an_outside_sender_never_undoes_a_stop(world: World) {
+    let scope = world.scope(Policy::default().goal(Goal::new("Watch", "Keep watch.")));
+    let signal = |id| Signal::new("hook", ()).id(id);
+    scope.add_goal("idle", Goal::new("Wait", "Nobody starts this.")).await.unwrap();
+    for entity in ["new", "idle"] {
+        assert_eq!(scope.wake_if_started(entity, signal("1")).await.unwrap(), None);
+    }
+    let known = scope.entities(None, 10).await.unwrap();
+    assert!(matches!(&known[..], [idle] if idle.next_wake.is_none() && idle.signals_waiting == 0));
+
+    for entity in ["new", "idle"] {
+        let tickets = try_join_all((0..3).map(|_| scope.wake_unless_stopped(entity, signal("1")))).await;
+        assert_eq!(tickets.unwrap().iter().flatten().filter(|ticket| !ticket.duplicate).count(), 1);
+        let status = scope.status(entity).await.unwrap();
+        assert!(status.started && status.next_wake.unwrap().at == scope.now());
+        assert!(scope.list_goals(entity).await.unwrap().iter().any(|goal| goal.key == "Watch"));
+
+        scope.stop(entity).await.unwrap();
+        assert_eq!(scope.wake_unless_stopped(entity, signal("2")).await.unwrap(), None);
+        assert_eq!(scope.wake_if_started(entity, signal("2")).await.unwrap(), None);
+        assert!(scope.wake_if_started(entity, signal("1")).await.unwrap().unwrap().duplicate);
+        assert_eq!(scope.status(entity).await.unwrap().next_wake, None);
+
+        scope.start(entity).await.unwrap();
+        assert_eq!(scope.wake_if_started(entity, signal("2")).await.unwrap().unwrap().signal, Some(2));
+    }
 }
 
 pub(super) async fn a_steady_stream_of_signals_is_held_to_the_bucket(world: World) {
