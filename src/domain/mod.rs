@@ -25,6 +25,7 @@ mod policy;
 mod profile;
 pub mod receipt;
 pub mod rhythm;
+pub(crate) mod shrink;
 pub mod signal;
 pub mod step;
 pub mod text;

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::clock::Timestamp;
+use super::shrink::shrink;
 use super::text::{check_json, check_name, quote, quote_json};
 use super::{Digest, Id, Invalid, Record};
 
@@ -57,7 +58,8 @@ impl Signal {
 
     /// The signal as a report shows it.
     pub(crate) fn quoted(&self) -> String {
-        format!("{}: {}", quote(&self.kind, 100), quote_json(&self.payload, PAYLOAD_ROOM))
+        let payload = quote_json(&shrink(&self.payload, PAYLOAD_ROOM), PAYLOAD_ROOM);
+        format!("{}: {payload}", quote(&self.kind, 100))
     }
 }
 

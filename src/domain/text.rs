@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::fmt::Write as _;
 use std::io;
 
+use serde::Serialize;
 use serde_json::Value;
 
 use super::Invalid;
@@ -30,8 +31,16 @@ pub(crate) fn check_size(what: &'static str, text: &str, limit: usize) -> Result
     if text.len() > limit { Err(Invalid::TooLarge { what, limit }) } else { Ok(()) }
 }
 
-/// Refuses a value that is too large to store, or too deep to read back. Stops looking at the limit.
+/// Refuses a value that is too large to store, or too deep to read back.
 pub(crate) fn check_json(what: &'static str, value: &Value, limit: usize) -> Result<(), Invalid> {
+    if deeper_than(MAX_DEPTH, value) {
+        return Err(Invalid::TooDeep { what, limit: MAX_DEPTH });
+    }
+    size_within(value, limit).map(drop).ok_or(Invalid::TooLarge { what, limit })
+}
+
+/// Its bytes as JSON, unless they are more than `limit`. Stops looking there.
+pub(super) fn size_within(value: &(impl Serialize + ?Sized), limit: usize) -> Option<usize> {
     struct Room(usize);
 
     impl io::Write for Room {
@@ -45,10 +54,8 @@ pub(crate) fn check_json(what: &'static str, value: &Value, limit: usize) -> Res
         }
     }
 
-    if deeper_than(MAX_DEPTH, value) {
-        return Err(Invalid::TooDeep { what, limit: MAX_DEPTH });
-    }
-    serde_json::to_writer(Room(limit), value).map_err(|_| Invalid::TooLarge { what, limit })
+    let mut room = Room(limit);
+    serde_json::to_writer(&mut room, value).ok().map(|()| limit - room.0)
 }
 
 fn deeper_than(levels: usize, value: &Value) -> bool {
