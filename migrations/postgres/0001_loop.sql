@@ -77,6 +77,7 @@ CREATE TABLE wakeloop_journal (
 -- The default compression takes longer than all the rest of a wake's writes.
 DO $$ BEGIN
     ALTER TABLE wakeloop_wakes ALTER doc SET COMPRESSION lz4, ALTER detail SET COMPRESSION lz4;
+    ALTER TABLE wakeloop_signals ALTER doc SET COMPRESSION lz4;
     ALTER TABLE wakeloop_journal ALTER doc SET COMPRESSION lz4;
 EXCEPTION WHEN feature_not_supported THEN
     ALTER TABLE wakeloop_wakes SET (toast_tuple_target = 8160);
