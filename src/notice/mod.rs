@@ -3,12 +3,16 @@
 #[cfg(feature = "builtins")]
 mod command;
 mod courier;
+#[cfg(feature = "builtins")]
+mod webhook;
 
 use async_trait::async_trait;
 
 #[cfg(feature = "builtins")]
 pub use command::Command;
 pub(crate) use courier::Courier;
+#[cfg(feature = "builtins")]
+pub use webhook::Webhook;
 
 use crate::domain::BoxError;
 pub use crate::domain::notice::{Kind, Notice, Trouble};

@@ -18,6 +18,8 @@ pub(crate) mod program;
 #[cfg(feature = "builtins")]
 pub(crate) mod run;
 pub(crate) mod secrets;
+#[cfg(feature = "builtins")]
+pub(crate) mod signing;
 #[cfg(any(feature = "builtins", feature = "mcp"))]
 pub(crate) mod template;
 pub(crate) mod wait;

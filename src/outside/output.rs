@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::secrets::Secrets;
 use crate::domain::Invalid;
@@ -67,4 +67,10 @@ pub(crate) fn checked_pointer(pointer: &str) -> Result<String, Invalid> {
     let is_one = pointer.is_empty() || pointer.starts_with('/');
     Invalid::unless(is_one, "a JSON pointer", "empty or begin with a slash, as in \"/items\"")?;
     Ok(pointer.into())
+}
+
+/// What the JSON pointers lead to, each under its pointer less the first slash.
+pub(crate) fn pick(value: &Value, pointers: &[String]) -> Map<String, Value> {
+    let field = |pointer: &String| Some((pointer.replacen('/', "", 1), value.pointer(pointer)?.clone()));
+    pointers.iter().filter_map(field).collect()
 }

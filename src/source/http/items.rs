@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use crate::domain::digest::canonical;
+use crate::outside::output::pick;
 use crate::source::news::{Room, fingerprint};
 
 /// The hex digits that the cursor keeps of each item's id and of its content.
@@ -13,13 +14,12 @@ const CONTENT: usize = 8;
 const MAX_ITEMS: usize = 3_000;
 const GAP: &str = "every item on the pages read is new, so later pages may hold more";
 
-/// The item's fields, each under its pointer less the first slash, or the whole item if none is named.
+/// The item's fields, or the whole item if none is named.
 pub(super) fn narrow(item: Value, fields: &[String]) -> Result<Value, String> {
     if fields.is_empty() {
         return Ok(item);
     }
-    let field = |pointer: &String| Some((pointer.replacen('/', "", 1), item.pointer(pointer)?.clone()));
-    let kept = Map::from_iter(fields.iter().filter_map(field));
+    let kept = pick(&item, fields);
     if kept.is_empty() { Err(format!("an item has none of the fields {fields:?}")) } else { Ok(kept.into()) }
 }
 
