@@ -21,14 +21,14 @@ const ROOM_FOR_ACTIONS: usize = 10_000;
 
 #[derive(Debug, Default)]
 pub(crate) struct Report {
-    pub(super) text: String,
+    pub(crate) text: String,
     /// The goals whose scratchpads did not fit. A scratchpad is never shown in part, or a model that
     /// rewrites it would lose the rest.
     pub(super) withheld: Vec<String>,
 }
 
 impl Report {
-    pub(super) fn of(claim: &Claim) -> Self {
+    pub(crate) fn of(claim: &Claim) -> Self {
         let mut report =
             Self { text: String::with_capacity(2_048), withheld: withheld(&claim.goals, claim.lease.wake) };
         // Writing to a string can't fail.

@@ -14,6 +14,7 @@ use super::limits::Bounds;
 use super::notice::{FAILING, Outbox, Trouble};
 use super::rhythm::Rhythm;
 use super::step::opening;
+use super::visit::Visit;
 use super::wake::{Chooser, Lease, NextWake, Trigger, Underway};
 use super::{Cadence, Calendar, Digest, Error, Id, Limits, Policy, is_default};
 
@@ -88,6 +89,8 @@ pub struct Entity {
     pub(crate) journals: Journals,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) outbox: Outbox,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) visit: Option<Box<Visit>>,
 }
 
 /// The two ends of an entity's history.
@@ -167,6 +170,7 @@ impl Entity {
             unfinished_signal: None,
             journals: Journals::default(),
             outbox: Outbox::default(),
+            visit: None,
             ledger: Ledger {
                 head: None,
                 oldest_wake: 1,

@@ -118,6 +118,8 @@ pub enum Invalid {
     OutOfRange { what: &'static str, allowed: &'static str },
     #[error("two declared goals have the key {0:?}: give one of them another with `Goal::key`")]
     DuplicateGoal(String),
+    #[error("nothing was changed: {0}")]
+    Proposal(String),
     #[error("{0:?} is not an action's id, such as \"acme/api/17/3fa9c2d1\"")]
     ActionId(String),
     #[error("{0:?} is not a time zone that this machine knows, such as \"Europe/Berlin\"")]

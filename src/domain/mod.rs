@@ -31,6 +31,7 @@ pub mod step;
 pub mod text;
 mod tool_spec;
 mod usage;
+mod visit;
 pub mod wake;
 
 pub use calendar::Calendar;

@@ -175,7 +175,7 @@ pub(crate) struct Underway {
     pub(crate) signals: Vec<u64>,
     /// The number of its first row in the audit trail.
     pub(crate) first_action: u64,
-    /// How many actions it has run.
+    /// How many actions it has run, with those of the visit that it belongs to.
     pub(crate) ran: u32,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) ran_by_goal: BTreeMap<String, u32>,
@@ -249,6 +249,8 @@ pub struct Claim {
     pub(crate) abandoned: Option<Conclusion>,
     /// Set, by any envelope of this wake, once an action is denied because the store is out.
     pub(crate) missed: Arc<AtomicBool>,
+    /// The fingerprints of the actions that were held in the earlier calls of its visit.
+    pub(crate) held: Vec<Digest>,
 }
 
 impl Claim {

@@ -47,6 +47,7 @@ pub(super) struct Shared {
     /// A copy of this wake's audit trail, for reflection.
     trail: Mutex<Vec<ActionRecord>>,
     missed: Arc<AtomicBool>,
+    held_before: Vec<Digest>,
 }
 
 /// Leave to have one effect.
@@ -68,6 +69,7 @@ impl Envelope {
             data: claim.data.clone(),
             trail: Mutex::new(earlier.cloned().collect()),
             missed: claim.missed.clone(),
+            held_before: claim.held.clone(),
         };
         Self { shared: Arc::new(shared), goal: None }
     }
@@ -192,7 +194,8 @@ impl Envelope {
 
     fn was_held(&self, fingerprint: Digest) -> bool {
         let held = |it: &ActionRecord| matches!(&it.status, Status::Denied(denial) if denial.is_soft());
-        self.actions().iter().any(|it| it.fingerprint == fingerprint && held(it))
+        self.shared.held_before.contains(&fingerprint)
+            || self.actions().iter().any(|it| it.fingerprint == fingerprint && held(it))
     }
 
     fn unrecorded(&self, error: domain::Error) -> Error {

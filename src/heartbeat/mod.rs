@@ -119,6 +119,10 @@ impl Heartbeat {
         self.chores.tools.iter().try_for_each(Governed::check).and(self.sources.check())
     }
 
+    pub(crate) fn tools(&self) -> &[Governed] {
+        &self.chores.tools
+    }
+
     pub(crate) fn model_name(&self) -> Option<&str> {
         self.reflection.model_name()
     }

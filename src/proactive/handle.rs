@@ -4,19 +4,22 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use futures_util::future::{join_all, select};
+use serde_json::Value;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use crate::agent::Report;
 use crate::domain::goal::Goal;
 use crate::domain::observer::{self, Observer};
 use crate::domain::signal::{Signal, Ticket};
 use crate::domain::wake::WakeRecord;
-use crate::domain::{Error, Invalid, Profile};
+use crate::domain::{BoxError, Error, Invalid, Profile};
 use crate::heartbeat::Heartbeat;
 use crate::notice::Courier;
 use crate::schedule::{Scheduler, Worker};
 use crate::store::Scope;
+use crate::tool::Governed;
 
 /// Under the 30 seconds that Kubernetes allows between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(25);
@@ -47,8 +50,9 @@ struct State {
     /// Taken when it is set working, or shut down.
     crew: Option<Crew>,
     worker: Option<Worker>,
-    /// The courier's task, and what stops it.
-    rounds: TaskTracker,
+    /// The courier's task, and calls from outside the loop.
+    errands: TaskTracker,
+    /// Stops the courier.
     stop: CancellationToken,
     observers: Vec<oneshot::Receiver<()>>,
     shut_down: bool,
@@ -137,6 +141,34 @@ impl Handle {
         self.heartbeat.preview(&self.scope, entity).await
     }
 
+    /// The report that the entity would be given if it woke now. It writes nothing, checks no source and does
+    /// not pass through the [input](super::Builder::input) function.
+    pub async fn report(&self, entity: &str) -> Result<String, Error> {
+        Ok(Report::of(&self.scope.foresee(entity).await?).text)
+    }
+
+    /// The agent's [governed tools](crate::Agent::governed_tools), then those [named](super::Builder::tool) for it.
+    pub fn governed_tools(&self) -> &[Governed] {
+        self.heartbeat.tools()
+    }
+
+    /// Calls a tool for a model outside the loop, such as an MCP client, which the ledger names as `caller`.
+    ///
+    /// The call is a direct wake, as in [`Envelope::around`](crate::govern::Envelope::around), of an entity that
+    /// must exist. All the calls within one cadence `min` share the caps of a single wake, and a hold in one can
+    /// be overridden in a later one. It fails with an [`Error`] if no wake began, and else with a
+    /// [`govern::Error`](crate::govern::Error). A shutdown gives it the same grace as other wakes.
+    pub async fn call_tool(
+        &self,
+        entity: &str,
+        tool: &Governed,
+        arguments: Value,
+        caller: &str,
+    ) -> Result<Value, BoxError> {
+        let _awaited = Some(self.state()).filter(|it| !it.shut_down).ok_or(Error::ShutDown)?.errands.token();
+        tool.visit(&self.scope, entity, arguments, caller).await
+    }
+
     /// [`shutdown_within`](Handle::shutdown_within) 25 seconds.
     pub async fn shutdown(&self) {
         self.shutdown_within(GRACE).await;
@@ -145,19 +177,19 @@ impl Handle {
     /// Claims no more wakes, and gives those that are underway `grace` to finish. Any that are left go on
     /// in the next process that resumes. No entity is stopped, and the store can still be used.
     pub async fn shutdown_within(&self, grace: Duration) {
-        let (worker, rounds, stop, observers) = {
+        let (worker, errands, stop, observers) = {
             let mut state = self.state();
             (state.crew, state.shut_down) = (None, true);
             let observers = std::mem::take(&mut state.observers);
-            (state.worker.clone(), state.rounds.clone(), state.stop.clone(), observers)
+            (state.worker.clone(), state.errands.clone(), state.stop.clone(), observers)
         };
         let out_of_grace = self.scope.clock().sleep(grace);
         stop.cancel();
         if let Some(worker) = worker {
             worker.shutdown(grace).await;
         }
-        rounds.close();
-        select(pin!(rounds.wait()), out_of_grace).await;
+        errands.close();
+        select(pin!(errands.wait()), out_of_grace).await;
         self.scope.shut_down();
         _ = tokio::time::timeout(FLUSH, join_all(observers)).await;
     }
@@ -168,7 +200,7 @@ impl Handle {
         let mut state = self.state();
         if let Some(Crew { scheduler, courier }) = state.crew.take() {
             state.worker = Some(scheduler.spawn());
-            courier.map(|courier| state.rounds.spawn(courier.run(state.stop.clone())));
+            courier.map(|courier| state.errands.spawn(courier.run(state.stop.clone())));
         }
         result
     }

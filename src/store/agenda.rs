@@ -1,10 +1,11 @@
 //! Follow-ups, and a look at the wakes ahead.
 
 use super::{Scope, Which};
+use crate::domain::entity::Entity;
 use crate::domain::follow_up::{Change, FollowUp};
-use crate::domain::step::{ChangeFollowUp, Realign, Setting, upcoming};
-use crate::domain::wake::NextWake;
-use crate::domain::{Error, Id, Invalid};
+use crate::domain::step::{Begin, ChangeFollowUp, Realign, Setting, upcoming};
+use crate::domain::wake::{Claim, NextWake};
+use crate::domain::{Dossier, Error, Id, Invalid};
 
 const PAGE: usize = 1_000;
 
@@ -31,6 +32,15 @@ impl Scope {
         let entity = self.read(entity, |_| Vec::new()).await?.entity;
         let setting = Setting { agent: self.agent(), policy: self.policy(), now: self.now() };
         Ok(upcoming(entity, setting).take(count).collect())
+    }
+
+    /// The claim that a wake would get now. It is begun on a copy, so it holds no lease.
+    pub(crate) async fn foresee(&self, entity: &str) -> Result<Claim, Error> {
+        let setting @ Setting { policy, now, .. } =
+            Setting { agent: self.agent(), policy: self.policy(), now: self.now() };
+        let mut copy = self.read(entity, |it| Begin::needs(&Begin::ahead(it.clone(), now), policy)).await?;
+        copy.entity = Begin::ahead(copy.entity, now);
+        Ok(Begin::apply(&mut copy, &Dossier::new(Entity::new(Id::shared(), now)), setting))
     }
 
     /// Goes through all the agent's entities after the clock was set back, so that none sleeps the difference.

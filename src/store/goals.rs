@@ -3,9 +3,9 @@
 use std::cmp::Reverse;
 
 use super::Scope;
-use crate::domain::goal::{Change, Edit, Goal, Status};
-use crate::domain::step::ChangeGoal;
-use crate::domain::text::check_name;
+use crate::domain::goal::{Change, Edit, Goal, MAX_SCRATCHPAD, Status};
+use crate::domain::step::{ChangeGoal, ProposeGoal};
+use crate::domain::text::{check_name, check_size};
 use crate::domain::{Error, Id, Need};
 
 impl Scope {
@@ -31,6 +31,20 @@ impl Scope {
         check_name("the goal's key", key)?;
         self.apply(&Id::new(entity)?, ChangeGoal { change: Change::Edit(key.into(), edit), wake: false })
             .await
+    }
+
+    /// Changes a goal with a model's rights, and returns it. If a model may not make some part of the change,
+    /// none is made, and the error says why.
+    pub async fn propose_goal(&self, entity: &str, change: Change) -> Result<Goal, Error> {
+        match &change {
+            Change::Add(goal) => goal.check()?,
+            Change::Edit(_, Edit { scratchpad, .. }) => check_size(
+                "the goal's scratchpad",
+                scratchpad.as_deref().unwrap_or_default(),
+                MAX_SCRATCHPAD,
+            )?,
+        }
+        self.apply(&Id::new(entity)?, ProposeGoal(change)).await
     }
 
     /// Marks a goal as reached.

@@ -4,20 +4,27 @@ use tracing::Instrument as _;
 
 use super::Scope;
 use crate::domain::event::Kind;
-use crate::domain::step::{BeginIfFree, CommitIfHeld, RenewIfHeld};
+use crate::domain::step::{BeginIfFree, CommitIfHeld, RenewIfHeld, Rule};
 use crate::domain::wake::{Claim, Conclusion, Lease, Trigger, WakeRecord};
 use crate::domain::{Error, Id};
 
 impl Scope {
     /// Claims a wake of one entity, due or not. An interrupted one that must not go on is closed first.
     pub(crate) async fn begin(&self, entity: &str, aside: Option<Trigger>) -> Result<Claim, Error> {
+        self.begin_by(entity, BeginIfFree { aside }).await
+    }
+
+    pub(crate) async fn begin_by<R>(&self, entity: &str, step: R) -> Result<Claim, Error>
+    where
+        R: Rule<Answer = Claim> + Copy,
+    {
         let entity = Id::new(entity)?;
-        let claim = self.apply(&entity, BeginIfFree { aside }).await?;
+        let claim = self.apply::<R>(&entity, step).await?;
         let Some(closing) = claim.abandoned.clone().filter(|_| claim.lease.attempt > 1) else {
             return Ok(claim);
         };
         self.see_through(claim, |_| async { closing }).await?;
-        self.apply(&entity, BeginIfFree { aside }).await
+        self.apply::<R>(&entity, step).await
     }
 
     /// Does a claimed wake's work while renewing its lease, and commits what the work concludes.

@@ -78,7 +78,7 @@ impl Scope {
         self.emit(None, None, || Kind::ShutDown);
     }
 
-    pub(super) fn is_shut_down(&self) -> bool {
+    pub(crate) fn is_shut_down(&self) -> bool {
         self.0.shut_down.load(Ordering::SeqCst)
     }
 

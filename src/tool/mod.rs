@@ -17,6 +17,7 @@ pub mod mcp;
 mod schema;
 #[cfg(feature = "builtins")]
 mod timeout;
+mod visit;
 
 use std::borrow::Cow;
 use std::sync::Arc;

@@ -149,7 +149,8 @@ impl Rule for ClaimActionIfHeld {
     ) -> Result<Self::Answer, Error> {
         let Self { action, lease, fingerprint, invalid, .. } = self;
         let underway = dossier.entity.held_by(lease)?.clone();
-        if dossier.entity.actions + 1 - underway.first_action - u64::from(underway.ran) >= MAX_FRUITLESS {
+        let rows = dossier.entity.actions + 1 - underway.first_action;
+        if rows.saturating_sub(underway.ran.into()) >= MAX_FRUITLESS {
             return Ok(None);
         }
         let pretence = self.pretence(&dossier.entity, setting.policy);

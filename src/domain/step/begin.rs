@@ -50,6 +50,12 @@ impl Begin {
         Self::apply_as(None, dossier, shared, setting)
     }
 
+    /// The entity as its loop's next attempt would find it: without a wake that is going well, or is none of its own.
+    pub(crate) fn ahead(mut entity: Entity, now: Timestamp) -> Entity {
+        entity.underway.take_if(|it| it.lease_until > now || it.trigger.is_aside());
+        entity
+    }
+
     fn apply_as(
         aside: Option<Trigger>,
         dossier: &mut Dossier,
@@ -124,6 +130,7 @@ impl Begin {
             actions: relevant.cloned().collect(),
             bounds,
             missed: Default::default(),
+            held: Vec::new(),
             news: news(entity.news.iter().take(MAX_NEWS_SHOWN).filter_map(|number| actions.get(number))),
             budgets: entity.budgets(policy).copied().collect(),
             abandoned: abandoned(&underway, aside, bounds.attempts)
@@ -241,6 +248,7 @@ fn abandoned(underway: &Underway, aside: Option<Trigger>, attempts: u32) -> Opti
 }
 
 /// [`Begin`] for one entity, due or not, unless another worker holds its lease.
+#[derive(Clone, Copy)]
 pub(crate) struct BeginIfFree {
     /// Set for a wake that stands beside the loop, and so can't finish one of the loop's.
     pub(crate) aside: Option<Trigger>,

@@ -174,6 +174,9 @@ impl Rule for CommitIfHeld {
         };
 
         let rows: Vec<_> = dossier.actions.on(trail(&dossier.entity, &underway)).collect();
+        if let (Trigger::Direct, Some(visit)) = (underway.trigger, &mut dossier.entity.visit) {
+            visit.take_back(lease.wake, &underway, &rows);
+        }
         let ran: Vec<_> = rows.iter().copied().filter(|action| action.went_ahead()).collect();
         let record = WakeRecord {
             number: lease.wake,

@@ -8,7 +8,7 @@ use crate::domain::entity::Entity;
 use crate::domain::goal::{Author, Change, Edit, Goal, MAX_OPEN, MAX_SCRATCHPAD, Status};
 use crate::domain::text::{check_name, cut, quote};
 use crate::domain::wake::Trigger;
-use crate::domain::{Dossier, Error, Need, Policy, Table};
+use crate::domain::{Dossier, Error, Invalid, Need, Policy, Table};
 
 /// Leaves most of the room for goals to the user.
 const MAX_OPEN_BY_MODEL: usize = 20;
@@ -97,6 +97,27 @@ impl Rule for ChangeGoal {
         if self.wake {
             dossier.entity.ask(Trigger::Call, policy, now);
         }
+        Ok(goal)
+    }
+}
+
+/// One change by a model outside a wake. Such a model can try again, so it is made whole or not at all.
+pub(crate) struct ProposeGoal(pub(crate) Change);
+
+impl Rule for ProposeGoal {
+    type Answer = Goal;
+
+    fn needs(&self, _: &Entity, _: &Policy) -> Vec<Need> {
+        Proposals::needs(std::slice::from_ref(&self.0)).collect()
+    }
+
+    fn apply(&self, dossier: &mut Dossier, _: &mut Dossier, setting: Setting<'_>) -> Result<Goal, Error> {
+        let (mut goals, change) = (dossier.goals.clone(), std::slice::from_ref(&self.0));
+        let Proposals { warnings, .. } =
+            Proposals::apply(&mut goals, &open(&dossier.goals), change, setting.now);
+        let made = goals.get(&self.0.key().into()).filter(|_| warnings.is_empty()).cloned();
+        let goal = made.ok_or_else(|| Invalid::Proposal(warnings.join("; ")))?;
+        dossier.goals = goals;
         Ok(goal)
     }
 }

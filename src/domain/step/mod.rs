@@ -20,6 +20,7 @@ mod plan;
 mod prune;
 mod signal;
 mod spend;
+mod visit;
 
 use std::any::Any;
 
@@ -30,7 +31,7 @@ pub(crate) use commit::{CommitIfHeld, MAX_SUMMARY};
 pub(crate) use control::{EditProfile, SetPaused, Start, Stop};
 pub(crate) use decide::DecideIfOpen;
 pub(crate) use follow_ups::ChangeFollowUp;
-pub(crate) use goals::{ChangeGoal, Proposals};
+pub(crate) use goals::{ChangeGoal, Proposals, ProposeGoal};
 #[cfg(feature = "kernel")]
 pub(crate) use journal::AppendIfHeld;
 pub(crate) use next::upcoming;
@@ -38,6 +39,7 @@ pub(crate) use notice::{NOTICE_TIMEOUT, SettleNotice, TakeNoticeIfDue};
 pub(crate) use plan::{Realign, opening};
 pub(crate) use signal::{Ask, AskIfWanted, RetryParked};
 pub(crate) use spend::{AdmitIfHeld, Refusal, Reservation, ReserveIfHeld, SettleSpend};
+pub(crate) use visit::BeginVisitIfFree;
 
 use super::clock::Timestamp;
 use super::entity::Entity;
