@@ -111,7 +111,7 @@ impl From<&ActionRecord> for Action {
     }
 }
 
-fn state(action: &ActionRecord) -> ActionState {
+pub(in crate::server) fn state(action: &ActionRecord) -> ActionState {
     match (action.finding(), &action.status) {
         (None, Status::Running) => ActionState::Running,
         (None, Status::Done(_)) | (Some(Finding::Done(_)), _) => ActionState::Done,

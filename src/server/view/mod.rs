@@ -6,6 +6,7 @@ mod entity;
 mod event;
 mod wake;
 
+pub(super) use action::state as action_state;
 pub use action::{Action, ActionState};
 pub use entity::{Cadence, Entity, EntityState, FollowUp, Goal, Signal, SignalState, Spend, Spending};
 pub use event::{Event, Happening};
