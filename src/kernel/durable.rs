@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::driver::{Controls, Driver, Host};
-use super::{Ending, Entry, Kernel, Run, State, Task, briefing};
+use super::{Ending, Entry, Kernel, Receipt, Run, State, Task, briefing};
 use crate::agent::{Agent, Journal, Transcript, Wake};
 use crate::domain::clock::Timestamp;
 use crate::domain::text::cut;
@@ -72,6 +72,12 @@ impl Kernel {
         Ok(Journal::entries(id, &self.runs()?.journal_near(id, u64::MAX).await?, STANDALONE)?.into())
     }
 
+    /// The receipt of a durable run with this [journal](Kernel::load_run), if it has ended.
+    pub fn receipt_of(&self, id: &str, journal: &State) -> Option<Receipt> {
+        let key = self.0.runs.as_ref()?.policy().signing_key.as_ref();
+        Some(self.receipt(id, journal, journal.ending()?.clone(), key))
+    }
+
     /// Runs `task` as the durable run `id`, or with no task goes on with that run.
     pub(super) async fn run_durably(
         &self,
@@ -83,8 +89,9 @@ impl Kernel {
         let runs = self.runs()?;
         if task.is_none() {
             let state = self.load_run(id).await?;
-            if let Some(ending) = standing_ending(runs, &state).await? {
-                let receipt = self.receipt(id, &state, ending, runs.policy().signing_key.as_ref());
+            if ending_stands(runs, &state).await?
+                && let Some(receipt) = self.receipt_of(id, &state)
+            {
                 return Ok(Run { receipt, state, stored: true });
             }
             // A killed run's lease has yet to run out. A live run's is renewed meanwhile, and stays taken.
@@ -141,19 +148,19 @@ impl Kernel {
     }
 }
 
-/// The run's ending, if resuming could not change it. So polling a paused run writes nothing.
-async fn standing_ending(runs: &Scope, state: &State) -> Result<Option<Ending>, Error> {
-    let Some(paused @ Ending::AwaitingApproval(requests)) = state.ending() else {
-        return Ok(state.last_word().cloned());
+/// Whether the run has an ending that resuming could not change. So polling a paused run writes nothing.
+async fn ending_stands(runs: &Scope, state: &State) -> Result<bool, Error> {
+    let Some(Ending::AwaitingApproval(requests)) = state.ending() else {
+        return Ok(state.last_word().is_some());
     };
     for request in requests {
-        let Ok(id) = request.parse() else { return Ok(None) };
+        let Ok(id) = request.parse() else { return Ok(false) };
         let record = runs.action(&id).await?;
         if record.finding().is_some() || record.has_lapsed(runs.now()) {
-            return Ok(None);
+            return Ok(false);
         }
     }
-    Ok(Some(paused.clone()))
+    Ok(true)
 }
 
 /// Tells a new attempt at a wake what the last one did, so that its ledger and its reflection have it all.
