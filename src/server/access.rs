@@ -10,12 +10,16 @@ use axum::middleware::Next;
 use axum::response::Response;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use subtle::ConstantTimeEq as _;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::app::{App, Hosted};
 use super::problem::Problem;
 use super::{Error, Role, Token, session};
-use crate::domain::event::Event;
+use crate::domain::event::{Event, Kind};
 use crate::domain::{Digest, Id};
+
+/// How many streams and waits a token may have open.
+const MAX_OPEN: usize = 100;
 
 #[derive(Debug)]
 pub(super) struct Access(Vec<Caller>);
@@ -25,6 +29,7 @@ pub(super) struct Access(Vec<Caller>);
 pub(super) struct Caller {
     pub(super) token: Arc<Token>,
     limiter: Arc<DefaultDirectRateLimiter>,
+    open: Arc<Semaphore>,
 }
 
 impl Access {
@@ -39,7 +44,8 @@ impl Access {
                     names.0, names.1
                 )));
             }
-            callers.push(Caller { token: token.into(), limiter: limiter.into() });
+            let open = Semaphore::new(MAX_OPEN).into();
+            callers.push(Caller { token: token.into(), limiter: limiter.into(), open });
         }
         Ok(Self(callers))
     }
@@ -100,6 +106,12 @@ impl Caller {
         self.has(role).then_some(self).ok_or_else(refusal)
     }
 
+    /// Counts a stream or a wait against the token, until the permit is dropped.
+    pub(super) fn keep_open(&self) -> Result<OwnedSemaphorePermit, Problem> {
+        let refusal = |_| Problem::too_many(format!("this token has {MAX_OPEN} streams and waits open"));
+        self.open.clone().try_acquire_owned().map_err(refusal)
+    }
+
     pub(super) fn sees_all_entities(&self) -> bool {
         self.token.entities.is_none()
     }
@@ -131,8 +143,9 @@ impl Caller {
     /// An event about no entity may still name one in its text.
     pub(super) fn sees(&self, event: &Event) -> bool {
         let entity = event.entity.as_ref();
+        let names_none = matches!(event.kind, Kind::Missed(_) | Kind::ShutDown);
         self.token.sees_agent(&event.agent)
-            && entity.map_or(self.sees_all_entities(), |entity| self.token.sees_entity(entity))
+            && entity.map_or(names_none || self.sees_all_entities(), |entity| self.token.sees_entity(entity))
     }
 }
 

@@ -37,6 +37,10 @@ impl Problem {
         Self::new(StatusCode::NOT_FOUND, "not_found", message)
     }
 
+    pub(super) fn too_many(message: String) -> Self {
+        Self::new(StatusCode::TOO_MANY_REQUESTS, "too_many", message)
+    }
+
     pub(super) fn too_fast(who: &str) -> Self {
         Self::new(StatusCode::TOO_MANY_REQUESTS, "rate_limited", format!("{who} is over its rate"))
     }
