@@ -19,7 +19,7 @@ use std::io::Write as _;
 use std::net::SocketAddr;
 
 use axum::Router;
-use axum::middleware::from_fn_with_state;
+use axum::middleware::{from_fn_with_state, map_response};
 use tokio::net::TcpListener;
 
 pub use self::token::{Role, Token};
@@ -135,6 +135,7 @@ impl Server {
         let guarded = guarded.merge(mcp::routes(&app));
         let router = guarded
             .route_layer(from_fn_with_state(app.clone(), access::guard))
+            .route_layer(map_response(api::uncached))
             .merge(health::routes())
             .merge(session::routes())
             .merge(dashboard::routes(&app))

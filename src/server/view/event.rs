@@ -1,7 +1,7 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Action, Wake};
+use super::{Action, Step, Wake};
 use crate::domain::Usage;
 use crate::domain::clock::Timestamp;
 use crate::domain::event::{self, Kind, Phase};
@@ -56,12 +56,21 @@ pub enum Happening {
     Reasoned { text: String },
     /// Its model's reply is whole.
     Replied { usage: Usage },
+    /// A step is in its journal.
+    Stepped { step: Box<Step> },
     /// It ended.
     RunEnded { message: String },
     /// Events were lost here. Read again whatever you keep.
     Missed,
     /// The agent was shut down in this process.
     ShutDown,
+}
+
+impl Event {
+    /// An event that belongs to no wake.
+    pub(crate) fn new(at: Timestamp, agent: &str, entity: Option<&str>, what: Happening) -> Self {
+        Self { version: 1, at, agent: agent.into(), entity: entity.map(Into::into), wake: None, what }
+    }
 }
 
 impl From<&event::Event> for Event {
@@ -89,7 +98,6 @@ impl From<&event::Event> for Event {
             Kind::Missed(_) => Happening::Missed,
             Kind::ShutDown => Happening::ShutDown,
         };
-        let (agent, entity) = (it.agent.to_string(), it.entity.as_ref().map(ToString::to_string));
-        Self { version: 1, at: it.at, agent, entity, wake: it.wake, what }
+        Self { wake: it.wake, ..Self::new(it.at, &it.agent, it.entity.as_deref(), what) }
     }
 }

@@ -2,9 +2,10 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use crate::domain::Usage;
+use super::Goal;
 use crate::domain::clock::Timestamp;
 use crate::domain::wake::{Move, NextWake, Outcome, Trigger, WakeRecord};
+use crate::domain::{Usage, receipt, signal};
 
 /// A finished wake.
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -59,6 +60,8 @@ pub struct Detail {
     pub moves: Vec<Move>,
     /// What it said at the end.
     pub output: String,
+    /// In a preview, the goals that it would have changed, as it would have left them.
+    pub goals: Vec<Goal>,
     /// The wake's link in the hash chain, as it was signed.
     pub receipt: Value,
 }
@@ -87,8 +90,47 @@ impl From<&WakeRecord> for Wake {
                 report: detail.input.clone(),
                 moves: detail.moves.clone(),
                 output: detail.output.clone(),
+                goals: detail.goals.iter().cloned().map(Goal::from).collect(),
                 receipt: json!(it.receipt),
             }),
         }
+    }
+}
+
+/// Proof that a request for a wake is stored.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+#[non_exhaustive]
+pub struct Ticket {
+    /// Whose wake was asked for.
+    pub entity: String,
+    /// The first wake that can answer the request.
+    pub wake: u64,
+    /// The signal's number in the inbox, if there was a signal.
+    pub signal: Option<u64>,
+    /// Whether the signal had been accepted before, so that nothing was added.
+    pub duplicate: bool,
+    /// When the wake is due at the earliest.
+    pub due_at: Option<Timestamp>,
+}
+
+impl From<signal::Ticket> for Ticket {
+    fn from(signal::Ticket { entity, wake, signal, duplicate, due_at }: signal::Ticket) -> Self {
+        Self { entity: entity.to_string(), wake, signal, duplicate, due_at }
+    }
+}
+
+/// A ledger that holds.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+#[non_exhaustive]
+pub struct Verified {
+    /// How many wakes were checked.
+    pub wakes: u64,
+    /// The newest receipt, or `null` if there is none.
+    pub head: Value,
+}
+
+impl From<receipt::Verified> for Verified {
+    fn from(it: receipt::Verified) -> Self {
+        Self { wakes: it.wakes, head: json!(it.head) }
     }
 }

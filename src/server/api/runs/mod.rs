@@ -1,0 +1,159 @@
+//! A kernel's standalone runs.
+
+mod stream;
+
+use std::pin::pin;
+use std::time::Duration;
+
+use axum::Extension;
+use axum::http::StatusCode;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::asked::Asked;
+use super::extract::{Json, Query};
+use super::page::{Page, Paging};
+use super::profile::With as _;
+use super::tasks::Tasks;
+use super::{AGENT, Accepted, Reply, Routes, accepted};
+use crate::domain::clock::Timestamp;
+use crate::domain::entity::Entity;
+use crate::domain::text::check_json;
+use crate::domain::{Error, Invalid, Need};
+use crate::kernel::{Entry, Kernel, Running, State, Task};
+use crate::server::problem::Problem;
+use crate::server::view::{Run, RunState, RunSummary, Step, StepKind};
+
+const RUN: &str = "/v1/agents/{agent}/runs/{run}";
+const MAX_TASK: usize = 1 << 20;
+/// How often to look whether a run that was set going is stored.
+const GLANCE: Duration = Duration::from_millis(20);
+
+pub(super) fn routes() -> Routes {
+    Routes::of("runs")
+        .reader(routes!(list_runs))
+        .operator(routes!(start_run))
+        .reader(routes!(get_run))
+        .operator(routes!(resume_run))
+        .reader(routes!(stream::stream_run))
+}
+
+/// Lists standalone runs, oldest first.
+#[utoipa::path(get, context_path = AGENT, path = "/runs", params(Paging),
+    responses((status = 200, body = Page<RunSummary>)))]
+async fn list_runs(asked: Asked, Query(paging): Query<Paging>) -> Reply<Page<RunSummary>> {
+    let found = asked.kernel()?.list_runs(paging.after::<String>()?.as_deref(), paging.wanted()).await?;
+    paging.of(found, |run| run.id.clone(), RunSummary::from)
+}
+
+/// What a run is to do.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct NewRun {
+    /// The request, in words.
+    task: String,
+    /// The JSON Schema, of type `object`, that the answer must follow.
+    #[schema(value_type = Option<Object>)]
+    schema: Option<Map<String, Value>>,
+    /// What must have been done before an answer is accepted.
+    #[serde(default)]
+    deliverables: Vec<Deliverable>,
+}
+
+/// A call that a run must make.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Deliverable {
+    /// The tool's name.
+    tool: String,
+    /// What the receipt calls it. Default: the tool's name.
+    name: Option<String>,
+    /// The arguments that the call must have, among any others.
+    #[schema(value_type = Option<Object>)]
+    arguments: Option<Map<String, Value>>,
+}
+
+/// Starts a run, and replies once it is stored. It goes on without the request.
+#[utoipa::path(post, context_path = AGENT, path = "/runs", responses((status = 202, body = Run)))]
+async fn start_run(
+    asked: Asked,
+    Extension(tasks): Extension<Tasks>,
+    Json(new): Json<NewRun>,
+) -> Accepted<Run> {
+    let kernel = asked.kernel()?;
+    if new.task.trim().is_empty() {
+        return Err(Invalid::Empty { what: "the task" }.into());
+    }
+    let task = Task::new(new.task)
+        .with(new.schema.map(Value::Object), Task::schema)
+        .with(new.deliverables, |task, it| {
+            task.deliverable(it.name.as_ref().unwrap_or(&it.tool), &it.tool, it.arguments.into())
+        });
+    check_json("the task", &json!(task), MAX_TASK)?;
+    launch(&tasks, kernel, kernel.run(task), 0).await
+}
+
+/// Shows a run, with its steps so far.
+#[utoipa::path(get, path = RUN, responses((status = 200, body = Run)))]
+async fn get_run(asked: Asked) -> Reply<Run> {
+    read(asked.kernel()?, asked.segment("run")).await.map(Json)
+}
+
+/// Goes on with a run that was interrupted or that ended for now, and repeats no call that had finished.
+///
+/// One that can't go further is returned as it is. One that is running is a 409.
+#[utoipa::path(post, context_path = RUN, path = "/resume", responses((status = 202, body = Run)))]
+async fn resume_run(asked: Asked, Extension(tasks): Extension<Tasks>) -> Accepted<Run> {
+    let (kernel, id) = (asked.kernel()?, asked.segment("run"));
+    let run = read(kernel, id).await?;
+    if run.state == RunState::Running {
+        let message = "the run is running, or has lost its process and its lease has yet to run out";
+        return Err(Problem::new(StatusCode::CONFLICT, "busy", message));
+    }
+    launch(&tasks, kernel, kernel.resume_run(id), replies(&run.journal.steps)).await
+}
+
+/// Sets a run going, and replies once it has a lease and a journal, or is over.
+async fn launch(tasks: &Tasks, kernel: &Kernel, running: Running, replies: usize) -> Accepted<Run> {
+    let (runs, id) = (kernel.runs()?, running.id().to_owned());
+    let mut over = pin!(tasks.spawn_run(runs.agent(), running, replies)?);
+    loop {
+        if let Ok(result) = tokio::time::timeout(GLANCE, &mut over).await {
+            break result?;
+        }
+        let stored = runs.read(&id, |_| Vec::new()).await.map(|dossier| dossier.entity);
+        if stored.is_ok_and(|run| run.journals.entries > 0 && is_held(&run, runs.now())) {
+            break;
+        }
+    }
+    accepted(read(kernel, &id).await?)
+}
+
+/// A run as of one moment. Read apart from its lease, one that has just ended would look interrupted.
+async fn read(kernel: &Kernel, id: &str) -> Result<Run, Problem> {
+    let runs = kernel.runs()?;
+    let dossier = match runs.read(id, |entity| vec![Need::Journal(entity.journals.page(u64::MAX))]).await {
+        Err(Error::UnknownEntity(id)) => return Err(Problem::not_found(format!("there is no run {id:?}"))),
+        read => read?,
+    };
+    let (entity, records) = (dossier.entity, dossier.journal.into_vec());
+    let name = records.first().map_or("", |record| &record.run);
+    let journal = State::from(crate::agent::Journal::entries::<Entry>(id, &records, name)?);
+    let state = match journal.ending() {
+        _ if is_held(&entity, runs.now()) => RunState::Running,
+        Some(_) => RunState::Ended,
+        None => RunState::Interrupted,
+    };
+    let receipt = json!(kernel.receipt_of(id, &journal));
+    Ok(Run { id: id.into(), began_at: entity.created_at, state, receipt, journal: (&journal).into() })
+}
+
+fn is_held(run: &Entity, now: Timestamp) -> bool {
+    run.underway.as_ref().is_some_and(|underway| underway.lease_until > now)
+}
+
+fn replies(steps: &[Step]) -> usize {
+    steps.iter().filter(|step| matches!(step.what, StepKind::Thought { .. })).count()
+}

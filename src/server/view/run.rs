@@ -1,0 +1,230 @@
+use serde::Serialize;
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use crate::domain::Usage;
+use crate::domain::clock::Timestamp;
+use crate::kernel::{self, Entry, Standing, State, Summary, heal};
+
+/// A standalone run of a kernel.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+#[non_exhaustive]
+pub struct Run {
+    /// Its id, which is also that of its entity.
+    pub id: String,
+    /// When it began.
+    pub began_at: Timestamp,
+    /// Where it stands.
+    pub state: RunState,
+    /// The record of its task, as it was signed. `null` until it has an ending.
+    pub receipt: Value,
+    /// What it has done.
+    #[serde(flatten)]
+    pub journal: Journal,
+}
+
+/// Where a standalone run stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum RunState {
+    /// A process holds its lease.
+    Running,
+    /// It lost its process, and can be resumed.
+    Interrupted,
+    /// It has an ending, for good or for now.
+    Ended,
+}
+
+/// A standalone run, as a listing shows it.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+#[non_exhaustive]
+pub struct RunSummary {
+    /// Its id.
+    pub id: String,
+    /// When it began.
+    pub began_at: Timestamp,
+    /// The start of its task.
+    pub task: String,
+    /// How it ended, unless it is running or was interrupted.
+    pub ending: Option<Ending>,
+}
+
+impl From<Summary> for RunSummary {
+    fn from(Summary { id, began_at, task, ending }: Summary) -> Self {
+        Self { id, began_at, task, ending: ending.as_ref().map(Ending::from) }
+    }
+}
+
+/// What a kernel's run has done, alone or inside a wake.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+#[non_exhaustive]
+pub struct Journal {
+    /// Its latest task. Empty if it never took that on.
+    pub task: String,
+    /// How it ended, unless it is running or was interrupted.
+    pub ending: Option<Ending>,
+    /// Its answer, if it has one that passed every check.
+    pub answer: Option<String>,
+    /// Its steps, oldest first.
+    pub steps: Vec<Step>,
+}
+
+impl From<&State> for Journal {
+    fn from(it: &State) -> Self {
+        let mut calls = 0;
+        let step = |(index, entry)| Step { index, what: StepKind::of(entry, &mut calls) };
+        Self {
+            task: it.opening().map(|opening| opening.task.text.clone()).unwrap_or_default(),
+            ending: it.ending().map(Ending::from),
+            answer: match it.ending() {
+                Some(kernel::Ending::Answered(answer)) => Some(answer.clone()),
+                _ => None,
+            },
+            steps: it.entries().iter().enumerate().map(step).collect(),
+        }
+    }
+}
+
+/// Why a run ended.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+#[non_exhaustive]
+pub struct Ending {
+    /// The kind of ending.
+    pub status: EndingStatus,
+    /// The same in words, with the reason.
+    pub message: String,
+    /// Whether resuming the run may take it further.
+    pub resumable: bool,
+    /// The ids of the actions that it awaits a decision on.
+    pub requests: Vec<String>,
+}
+
+/// A kind of ending. Only `answered` is a success.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "they are those of `kernel::Ending`")]
+pub enum EndingStatus {
+    Answered,
+    Abstained,
+    OutOfSteps,
+    OutOfBudget,
+    OutOfTime,
+    Stuck,
+    Cancelled,
+    AwaitingApproval,
+    Failed,
+}
+
+impl From<&kernel::Ending> for Ending {
+    fn from(it: &kernel::Ending) -> Self {
+        let status = match it {
+            kernel::Ending::Answered(_) => EndingStatus::Answered,
+            kernel::Ending::Abstained(_) => EndingStatus::Abstained,
+            kernel::Ending::OutOfSteps => EndingStatus::OutOfSteps,
+            kernel::Ending::OutOfBudget(_) => EndingStatus::OutOfBudget,
+            kernel::Ending::OutOfTime => EndingStatus::OutOfTime,
+            kernel::Ending::Stuck(_) => EndingStatus::Stuck,
+            kernel::Ending::Cancelled => EndingStatus::Cancelled,
+            kernel::Ending::AwaitingApproval(_) => EndingStatus::AwaitingApproval,
+            kernel::Ending::Failed(_) => EndingStatus::Failed,
+        };
+        let requests = if let kernel::Ending::AwaitingApproval(ids) = it { ids.clone() } else { Vec::new() };
+        Self { status, message: it.to_string(), resumable: !it.is_final(), requests }
+    }
+}
+
+/// One entry of a run's journal.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+#[non_exhaustive]
+pub struct Step {
+    /// Its place in the journal, from 0.
+    pub index: usize,
+    /// What happened.
+    #[serde(flatten)]
+    pub what: StepKind,
+}
+
+/// What happened in a step.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant explains its fields")]
+pub enum StepKind {
+    /// A task was set, with these tools on offer.
+    Began { task: String, tools: Vec<String> },
+    /// A task was set, and the run ended before taking it on.
+    Declined,
+    /// The model replied with these words, and got these things wrong.
+    Thought { text: String, usage: Usage, problems: Vec<String> },
+    /// These calls are about to run.
+    Acting { calls: Vec<Call> },
+    /// The call with this number ended, and the model is shown this.
+    Observed { call: usize, result: String, standing: Standing },
+    /// The call with this number waits for a decision on the action with this id.
+    Parked { call: usize, request: String },
+    /// More tools were put on offer.
+    Offered { tools: Vec<String> },
+    /// The model was told this.
+    Told { text: String },
+    /// The strategy kept a note for itself.
+    Noted { note: Value },
+    /// The model's view was made smaller.
+    Compacted,
+    /// An answer was checked, and this is wrong with it.
+    Checked { answer: String, problems: Vec<String> },
+    /// The ending that follows came from outside the loop.
+    Interrupted,
+    /// The run ended.
+    Ended { ending: Ending },
+    /// It went on after an ending.
+    Resumed,
+}
+
+/// A call of a tool.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+#[non_exhaustive]
+pub struct Call {
+    /// Its number in the run, from 1.
+    pub number: usize,
+    /// The tool's name.
+    pub tool: String,
+    /// Its arguments, after any repair.
+    pub arguments: Value,
+}
+
+impl StepKind {
+    /// `calls` counts those of the entries so far.
+    fn of(entry: &Entry, calls: &mut usize) -> Self {
+        let names = |tools: &[crate::domain::ToolSpec]| tools.iter().map(|tool| tool.name.clone()).collect();
+        let numbered = |call: &heal::Call| {
+            *calls += 1;
+            Call { number: *calls, tool: call.name.clone(), arguments: call.arguments.clone() }
+        };
+        match entry {
+            Entry::Began(it) => Self::Began { task: it.task.text.clone(), tools: names(&it.tools) },
+            Entry::Declined(_) => Self::Declined,
+            Entry::Thought(it) => Self::Thought {
+                text: it.text.clone(),
+                usage: it.reply.usage,
+                problems: it.rejected.iter().map(|rejection| rejection.problem.clone()).collect(),
+            },
+            Entry::Acting(round) => Self::Acting { calls: round.iter().map(numbered).collect() },
+            Entry::Observed(it) => {
+                Self::Observed { call: it.call, result: it.shown().into(), standing: it.standing }
+            }
+            Entry::Parked { call, request } => Self::Parked { call: *call, request: request.clone() },
+            Entry::Offered(tools) => Self::Offered { tools: names(tools) },
+            Entry::Told(_, text) => Self::Told { text: text.clone() },
+            Entry::Noted(note) => Self::Noted { note: note.clone() },
+            Entry::Compacted(_) => Self::Compacted,
+            Entry::Checked(it) => Self::Checked {
+                answer: it.answer.clone(),
+                problems: [it.shortfalls.as_slice(), &it.objections].concat(),
+            },
+            Entry::Interrupted => Self::Interrupted,
+            Entry::Ended(ending) => Self::Ended { ending: ending.into() },
+            Entry::Resumed => Self::Resumed,
+        }
+    }
+}
