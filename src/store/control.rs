@@ -1,5 +1,7 @@
 //! Starting, stopping, pausing and waking entities.
 
+use std::sync::Arc;
+
 use futures_util::future::try_join_all;
 
 use super::Scope;
@@ -7,6 +9,7 @@ use super::Scope;
 use crate::domain::event::Kind;
 use crate::domain::signal::{Signal, Ticket};
 use crate::domain::step::{Ask, AskIfWanted, EditProfile, RetryParked, SetPaused, Start, Stop};
+use crate::domain::wake::NextWake;
 use crate::domain::{Error, Id, Profile};
 
 /// Few enough that lease renewals get their turn between two batches of starts.
@@ -19,8 +22,9 @@ impl Scope {
     pub async fn start(&self, entity: impl Into<Profile>) -> Result<(), Error> {
         let profile = entity.into();
         let id = profile.check(self.policy())?;
-        let next = self.apply(&id, Start { profile, spread: false }).await?;
-        self.emit(Some(&id), None, || Kind::Started(next));
+        if let Some(next) = self.apply(&id, Start { profile, spread: false, revives: true }).await? {
+            self.emit(Some(&id), None, || Kind::Started(next));
+        }
         Ok(())
     }
 
@@ -29,17 +33,30 @@ impl Scope {
     /// Unless the policy sets `first_wake`, their first wakes are spread between `min` and twice `min`,
     /// inside the window.
     pub async fn start_many(&self, entities: impl IntoIterator<Item: Into<Profile>>) -> Result<(), Error> {
-        let checked = entities
-            .into_iter()
-            .map(Into::into)
-            .map(|profile: Profile| Ok((profile.check(self.policy())?, profile)));
+        let start = |profile| Start { profile: Into::into(profile), spread: true, revives: true };
+        self.start_all(entities.into_iter().map(start).collect()).await.map(drop)
+    }
+
+    /// Like [`start_many`](Scope::start_many), but an entity that someone stopped stays stopped, so a list can be
+    /// given at every boot. A lone entity is not spread. Returns each one's next wake, or `None` if it is stopped.
+    pub async fn enlist(
+        &self,
+        entities: impl IntoIterator<Item: Into<Profile>>,
+    ) -> Result<Vec<Option<NextWake>>, Error> {
+        let profiles = Vec::from_iter(entities.into_iter().map(Into::into));
+        let spread = profiles.len() > 1;
+        let start = |profile| Start { profile, spread, revives: false };
+        self.start_all(profiles.into_iter().map(start).collect()).await
+    }
+
+    async fn start_all(&self, starts: Vec<Start>) -> Result<Vec<Option<NextWake>>, Error> {
+        let checked = starts.into_iter().map(|start| Ok((start.profile.check(self.policy())?, Arc::new(start))));
+        let mut next_wakes = Vec::new();
         for batch in checked.collect::<Result<Vec<_>, Error>>()?.chunks(STARTS_AT_ONCE) {
-            let starts = batch
-                .iter()
-                .map(|(id, profile)| self.apply(id, Start { profile: profile.clone(), spread: true }));
-            try_join_all(starts.collect::<Vec<_>>()).await?;
+            let starts = batch.iter().map(|(id, start)| self.apply::<Start>(id, start.clone()));
+            next_wakes.extend(try_join_all(starts.collect::<Vec<_>>()).await?);
         }
-        Ok(())
+        Ok(next_wakes)
     }
 
     /// Ends an entity's loop. A wake that is underway finishes; goals, history and waiting signals are kept,
@@ -100,7 +117,8 @@ impl Scope {
 
     /// The same, but an entity that is new or was never started is started, in the same commit.
     pub async fn wake_unless_stopped(&self, entity: &str, signal: Signal) -> Result<Option<Ticket>, Error> {
-        self.ask_if_wanted(entity, signal, Some(Start { profile: entity.into(), spread: false })).await
+        let start = Start { profile: entity.into(), spread: false, revives: false };
+        self.ask_if_wanted(entity, signal, Some(start)).await
     }
 
     async fn ask_if_wanted(

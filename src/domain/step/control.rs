@@ -14,10 +14,13 @@ pub(crate) struct Start {
     pub(crate) profile: Profile,
     /// Whether it is one of many, which should not all wake together.
     pub(crate) spread: bool,
+    /// Whether it undoes a stop.
+    pub(crate) revives: bool,
 }
 
 impl Rule for Start {
-    type Answer = NextWake;
+    /// `None` if the entity stays stopped.
+    type Answer = Option<NextWake>;
 
     fn creates(&self) -> bool {
         true
@@ -27,16 +30,16 @@ impl Rule for Start {
         declared_needs(policy)
     }
 
-    fn apply(&self, dossier: &mut Dossier, _: &mut Dossier, setting: Setting<'_>) -> Result<NextWake, Error> {
+    fn apply(&self, dossier: &mut Dossier, _: &mut Dossier, setting: Setting<'_>) -> Result<Self::Answer, Error> {
         let Setting { agent, policy, now } = setting;
         declare(&mut dossier.goals, setting);
         let entity = &mut dossier.entity;
         edit(entity, &self.profile, setting);
-        if let Some(next) = &entity.next {
-            return Ok(next.clone());
+        entity.stopped &= !self.revives;
+        if entity.next.is_some() || entity.stopped {
+            return Ok(entity.next.clone());
         }
 
-        entity.stopped = false;
         let cadence = entity.cadence(policy);
         let room = cadence.min().min(cadence.max() - cadence.min());
         let share =
@@ -44,7 +47,7 @@ impl Rule for Start {
         let wait = policy.first_wake.unwrap_or(cadence.min() + whole_micros(room.mul_f64(share)));
         let first = NextWake { at: now.plus(wait), by: Chooser::Start, reason: "the first wake".into() };
         // If this process does not know the calendar, the first wake makes up for what fell before it.
-        (entity.next, entity.agenda.kept_through) = (Some(first.clone()), Some(now));
+        (entity.next, entity.agenda.kept_through) = (Some(first), Some(now));
         replan(entity, setting, |_| {});
         if let Some(underway) = &mut entity.underway {
             underway.stopped = false;
@@ -52,7 +55,7 @@ impl Rule for Start {
         if entity.inbox.waiting > 0 {
             entity.ask(Trigger::Signal, policy, now);
         }
-        Ok(entity.next.clone().unwrap_or(first))
+        Ok(entity.next.clone())
     }
 }
 

@@ -92,7 +92,7 @@ impl Rule for AskIfWanted {
         };
         // Only this can fail, so it comes first.
         let ticket = self.ask.apply(dossier, shared, setting)?;
-        Ok((Some(ticket), start.map(|start| start.apply(dossier, shared, setting)).transpose()?))
+        Ok((Some(ticket), start.map(|start| start.apply(dossier, shared, setting)).transpose()?.flatten()))
     }
 }
 

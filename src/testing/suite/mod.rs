@@ -76,6 +76,7 @@ macro_rules! store_suite {
         schedule {
             start_never_resets_a_schedule
             a_stopped_entity_gets_one_look_and_stays_stopped
+            enlisting_starts_all_but_those_that_were_stopped
             a_stopped_entitys_failed_look_is_not_retried
             a_stop_during_a_wake_is_not_undone_by_its_commit
             an_interrupted_wake_of_a_stopped_entity_does_not_run_again

@@ -42,6 +42,19 @@ pub(super) async fn a_stopped_entity_gets_one_look_and_stays_stopped(world: Worl
     assert_eq!(process.next_turn().await.number(), 2);
 }
 
+pub(super) async fn enlisting_starts_all_but_those_that_were_stopped(world: World) {
+    let scope = world.scope(Policy::default());
+    scope.start_many(["stopped", "revived"]).await.unwrap();
+    scope.stop("stopped").await.unwrap();
+    scope.stop("revived").await.unwrap();
+    scope.start("revived").await.unwrap();
+    scope.add_goal("never started", crate::Goal::new("Watch", "Look.")).await.unwrap();
+
+    let next_wakes = scope.enlist(["stopped", "revived", "never started", "new"]).await.unwrap();
+    assert_eq!(Vec::from_iter(next_wakes.iter().map(Option::is_some)), [false, true, true, true]);
+    assert!(!scope.status("stopped").await.unwrap().started);
+}
+
 pub(super) async fn a_stopped_entitys_failed_look_is_not_retried(world: World) {
     let process = world.started(|b| b).await;
     process.stop("e").await.unwrap();
