@@ -87,7 +87,8 @@ impl Calendar {
         self
     }
 
-    pub(crate) fn check(&self) -> Result<(), Invalid> {
+    /// The first mistake in it, without putting it to use.
+    pub fn check(&self) -> Result<(), Invalid> {
         self.mistake.check()?;
         let few = self.appointments.len().max(self.quiet.len()) <= MAX_ENTRIES;
         Invalid::unless(few, "a calendar", "50 appointments and 50 quiet periods at most")?;

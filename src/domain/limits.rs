@@ -82,7 +82,8 @@ limits! {
 }
 
 impl Limits {
-    pub(crate) fn check(&self) -> Result<(), Invalid> {
+    /// The first mistake in them, without putting them to use.
+    pub fn check(&self) -> Result<(), Invalid> {
         self.mistake.check()?;
         let counts = [
             ("attempts", self.attempts),

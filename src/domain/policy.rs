@@ -186,6 +186,12 @@ impl Policy {
         self
     }
 
+    /// Stores notices, for a worker to [deliver](crate::Builder::notify). A process that has no way to reach a
+    /// person sets this if another one has.
+    pub fn notices(self) -> Self {
+        Self { notices: true, ..self }
+    }
+
     pub(crate) fn zone_of(&self, entity_zone: Option<&str>) -> TimeZone {
         entity_zone.and_then(|name| time_zone(name).ok()).unwrap_or_else(|| self.zone.clone())
     }
@@ -194,7 +200,8 @@ impl Policy {
         self.budgets.iter().chain(&self.agent_budgets).any(Budget::limits_money)
     }
 
-    pub(crate) fn check(&self) -> Result<(), Invalid> {
+    /// The first mistake in it, without putting it to use.
+    pub fn check(&self) -> Result<(), Invalid> {
         self.mistake.check()?;
         self.limits.check()?;
         self.prices.check()?;

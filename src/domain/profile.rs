@@ -103,7 +103,8 @@ impl Profile {
         Self { dry_run: Some(dry_run), ..self }
     }
 
-    pub(crate) fn check(&self, policy: &Policy) -> Result<Id, Invalid> {
+    /// The entity's id, or the first mistake that an agent with this policy would find.
+    pub fn check(&self, policy: &Policy) -> Result<Id, Invalid> {
         self.mistake.check()?;
         self.budgets.iter().flatten().flatten().try_for_each(|budget| budget.check(&policy.prices))?;
         self.calendar.iter().flatten().try_for_each(Calendar::check)?;

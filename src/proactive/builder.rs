@@ -69,6 +69,12 @@ pub struct Builder {
 }
 
 impl Builder {
+    /// Replaces the whole policy, with whatever the methods below have set in it so far.
+    pub fn policy(self, mut policy: Policy) -> Self {
+        policy.notices |= self.notify.is_some();
+        Self { policy, ..self }
+    }
+
     /// Declares a goal for every entity. See [`Policy::goal`].
     pub fn goal(self, goal: Goal) -> Self {
         Self { policy: self.policy.goal(goal), ..self }

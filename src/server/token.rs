@@ -103,7 +103,8 @@ impl Token {
         Self { rate: requests, ..self }
     }
 
-    pub(super) fn random_secret() -> Result<String, Error> {
+    /// A secret that can't be guessed.
+    pub fn random_secret() -> Result<String, Error> {
         let mut bytes = [0; 24];
         getrandom::fill(&mut bytes)
             .map_err(|error| Error::Setting(format!("cannot make a token: {error}")))?;

@@ -118,7 +118,8 @@ impl Governed {
         self.rules.mistake.keep(Invalid::unless(open || listed, what, "in the tool's schema"));
     }
 
-    pub(crate) fn check(&self) -> Result<(), Invalid> {
+    /// The first mistake in its settings, which would otherwise deny every call.
+    pub fn check(&self) -> Result<(), Invalid> {
         self.rules.check()
     }
 
