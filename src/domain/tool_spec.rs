@@ -1,6 +1,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::Invalid;
+
 /// What a model is told about a tool.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ToolSpec {
@@ -16,5 +18,12 @@ impl ToolSpec {
     /// Describes a tool whose arguments follow the JSON Schema `parameters`.
     pub fn new(name: impl Into<String>, description: impl Into<String>, parameters: Value) -> Self {
         Self { name: name.into(), description: description.into(), parameters }
+    }
+
+    /// Refuses a name that some provider would.
+    pub fn check(&self) -> Result<(), Invalid> {
+        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-');
+        let legal = (1..=64).contains(&self.name.len()) && self.name.bytes().all(is_plain);
+        if legal { Ok(()) } else { Err(Invalid::ToolName(self.name.clone())) }
     }
 }

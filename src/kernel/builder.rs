@@ -111,10 +111,9 @@ impl Builder {
     /// Adds a tool. Wrap one that has a side effect in [`governed`](crate::governed).
     pub fn tool(mut self, tool: impl Tool) -> Self {
         let spec = tool.spec();
-        let legal = (1..=64).contains(&spec.name.len())
-            && spec.name.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-'));
+        self.mistake.keep(spec.check());
         self.mistake.keep(tool.as_governed().map_or(Ok(()), |governed| governed.check()));
-        if !legal || self.settings.tools.insert(spec.name.clone(), Arc::new(tool)).is_some() {
+        if self.settings.tools.insert(spec.name.clone(), Arc::new(tool)).is_some() {
             self.mistake.note(Invalid::ToolName(spec.name.clone()));
         }
         self.set(|it| it.specs.push(spec))
