@@ -1,0 +1,157 @@
+//! `[agent]`: a program, or the kernel with its built-in tools.
+
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Deserialize;
+use toml::Spanned;
+use wakeloop::model::Provider;
+use wakeloop::{Kernel, Tool, agent, kernel, tool};
+
+use super::mistake::{At as _, Mistake, refuse, span, span_if_on};
+use super::place::Place;
+use super::reach::{Target, section_with_reach};
+use super::rules::Rules;
+use super::settings::Settings as _;
+use super::value::{Interval, Key, Word, value};
+
+/// Each tool that a file can have keeps its own time, which the kernel must not cut short.
+const TOOL_TIMEOUT: Duration = Duration::from_hours(24);
+
+section_with_reach! {
+    Agent {
+        pub(super) instructions: Key<String>,
+        strategy: Key<Word<Strategy>>,
+        tier: Key<Word<Tier>>,
+        protocol: Key<Word<Protocol>>,
+        temperature: Key<f64>,
+        max_steps: Key<NonZeroU32>,
+        max_tokens: Key<u64>,
+        timeout: Key<Interval>,
+        recall: Key<bool>,
+        fabrication_guard: Key<bool>,
+        ask_a_person: Key<bool>,
+        files: Key<Files>,
+        fetch: Key<Fetch>,
+    }
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Strategy {
+    React,
+    Direct,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Tier {
+    Small,
+    Medium,
+    Large,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Protocol {
+    Native,
+    Text,
+    Probe,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Files {
+    folder: Spanned<PathBuf>,
+    prefix: Key<String>,
+    write: Option<Rules>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Fetch {
+    hosts: Spanned<Vec<String>>,
+    timeout: Key<Interval>,
+    max_bytes: Key<usize>,
+}
+
+impl Agent {
+    /// `None` if the agent is the kernel.
+    pub(super) fn command(&self, place: &Place) -> Result<Option<agent::Command>, Mistake> {
+        refuse([self.reach().url_span()], "an agent has no URL: a model's is `base_url`, in [model]")?;
+        let Some(Target::Program(program)) = self.reach().target(place)? else { return Ok(None) };
+        refuse([span(&self.timeout)], "a command's time is bounded by `timeout` in [limits]")?;
+        let for_the_kernel = [
+            span(&self.strategy),
+            span(&self.tier),
+            span(&self.protocol),
+            span(&self.temperature),
+            span(&self.max_steps),
+            span(&self.max_tokens),
+            span_if_on(&self.recall),
+            span_if_on(&self.fabrication_guard),
+            span_if_on(&self.ask_a_person),
+            span(&self.files),
+            span(&self.fetch),
+        ];
+        refuse(for_the_kernel, "this is for the built-in agent, and not for a `command`")?;
+        Ok(Some(agent::Command::new(program)))
+    }
+
+    pub(super) fn is_command(&self) -> bool {
+        self.command.is_some()
+    }
+
+    pub(super) fn kernel(section: Option<&Self>, model: Provider) -> Result<kernel::Builder, Mistake> {
+        let kernel = Kernel::builder(model).tool_timeout(TOOL_TIMEOUT);
+        let Some(agent) = section else { return Ok(kernel) };
+        kernel
+            .when(&agent.recall, kernel::Builder::recall)
+            .given(&agent.instructions, |kernel, instructions| kernel.instructions(instructions))?
+            .given(&agent.temperature, |kernel, temperature| kernel.temperature(*temperature))?
+            .given(&agent.max_steps, |kernel, steps| kernel.max_steps(steps.get()))?
+            .given(&agent.max_tokens, |kernel, tokens| kernel.max_tokens(*tokens))?
+            .given(&agent.timeout, |kernel, timeout| kernel.timeout(timeout.0))?
+            .given(&agent.fabrication_guard, |kernel, on| if *on { kernel } else { kernel.unverified() })?
+            .given(&agent.strategy, |kernel, strategy| match strategy.0 {
+                Strategy::React => kernel.strategy(kernel::ReAct),
+                Strategy::Direct => kernel.strategy(kernel::Direct),
+            })?
+            .given(&agent.tier, |kernel, tier| match tier.0 {
+                Tier::Small => kernel.tier(kernel::Tier::SMALL),
+                Tier::Medium => kernel.tier(kernel::Tier::MEDIUM),
+                Tier::Large => kernel.tier(kernel::Tier::LARGE),
+            })?
+            .given(&agent.protocol, |kernel, protocol| match protocol.0 {
+                Protocol::Native => kernel.protocol(kernel::Protocol::Native),
+                Protocol::Text => kernel.protocol(kernel::Protocol::Text),
+                Protocol::Probe => kernel.protocol(kernel::Protocol::Probe),
+            })
+    }
+
+    /// Each with the key that asks for it.
+    pub(super) fn built_in_tools(&self, place: &Place) -> Result<Vec<Spanned<Arc<dyn Tool>>>, Mistake> {
+        let mut tools = Vec::<Spanned<Arc<dyn Tool>>>::new();
+        if let Some(at) = span_if_on(&self.ask_a_person) {
+            tools.push(Spanned::new(at, Arc::new(tool::ask_a_person())));
+        }
+        if let Some(Files { folder, prefix, write }) = value(&self.files) {
+            let files = tool::Files::within(place.path(folder.get_ref())).at(folder)?;
+            let files = files.given(prefix, |files, prefix| files.prefix(prefix))?;
+            tools.extend(files.tools().into_iter().map(|tool| Spanned::new(folder.span(), tool)));
+            if let Some(rules) = write {
+                tools.push(Spanned::new(folder.span(), Arc::new(rules.govern(files.write())?)));
+            }
+        }
+        if let Some(Fetch { hosts, timeout, max_bytes }) = value(&self.fetch) {
+            let fetch = tool::Fetch::from_hosts(hosts.get_ref())
+                .at(hosts)?
+                .try_given(timeout, |fetch, timeout| fetch.timeout(timeout.0))?
+                .given(max_bytes, |fetch, bytes| fetch.max_bytes(*bytes))?;
+            tools.push(Spanned::new(hosts.span(), Arc::new(fetch)));
+        }
+        Ok(tools)
+    }
+}

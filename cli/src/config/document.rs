@@ -1,0 +1,146 @@
+//! A whole file, and the policy that it adds up to.
+
+use std::num::NonZeroUsize;
+
+use serde::Deserialize;
+use toml::Spanned;
+use wakeloop::domain::Id;
+use wakeloop::{Policy, Profile};
+
+use super::agent::Agent;
+use super::entity::Entity;
+use super::mcp::McpServer;
+use super::mistake::{At as _, Mistake, Span, refuse, span, unique};
+use super::model::{Model, Reflection};
+use super::notices::Notices;
+use super::policy::{Budget, Cadence, Calendar, Goal, Limits, Price, Receipts};
+use super::server::Server;
+use super::settings::Settings as _;
+use super::source::Source;
+use super::store::Redis;
+use super::tool::Tool;
+use super::value::{Interval, Key, Variable, value};
+use super::webhook::Webhook;
+
+const MAX_SOURCES: usize = 16;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Document {
+    pub(super) name: Spanned<String>,
+    pub(super) store: Key<String>,
+    pub(super) store_env: Key<Variable>,
+    #[serde(default)]
+    pub(super) entities: Vec<Spanned<Entity>>,
+    time_zone: Key<String>,
+    dry_run: Key<bool>,
+    retain: Key<Interval>,
+    report_depth: Key<usize>,
+    rolling_summary: Key<bool>,
+    pub(super) concurrency: Key<NonZeroUsize>,
+    pub(super) control_only: Key<bool>,
+    pub(super) redis: Key<Redis>,
+    pub(super) model: Key<Model>,
+    pub(super) agent: Key<Agent>,
+    #[serde(default)]
+    pub(super) reflection: Reflection,
+    #[serde(default)]
+    pub(super) cadence: Cadence,
+    calendar: Option<Calendar>,
+    #[serde(default)]
+    limits: Limits,
+    #[serde(default)]
+    budgets: Vec<Spanned<Budget>>,
+    #[serde(default)]
+    prices: Vec<Spanned<Price>>,
+    #[serde(default)]
+    pub(super) receipts: Receipts,
+    #[serde(default)]
+    goals: Vec<Spanned<Goal>>,
+    #[serde(default)]
+    pub(super) sources: Vec<Source>,
+    #[serde(default)]
+    pub(super) tools: Vec<Tool>,
+    #[serde(default)]
+    pub(super) mcp_servers: Vec<McpServer>,
+    pub(super) server: Key<Server>,
+    #[serde(default)]
+    pub(super) webhooks: Vec<Webhook>,
+    pub(super) notices: Key<Notices>,
+}
+
+impl Document {
+    /// The mistakes that lie between sections, or between the items of a list.
+    pub(super) fn check(&self) -> Result<(), Mistake> {
+        fn named(name: &Spanned<String>) -> (&str, Span) {
+            (name.get_ref(), name.span())
+        }
+        let unnamed = "a name is printable text of up to 512 bytes, with no space at either end";
+        for name in self.sources.iter().map(|source| &source.name).chain([&self.name]) {
+            Id::new(name.get_ref()).map_err(|_| unnamed).at(name)?;
+        }
+        unique("entity", self.entities.iter().map(|entity| (entity.get_ref().id(), entity.span())))?;
+        unique("goal with the key", self.goals.iter().map(|goal| (goal.get_ref().build().key, goal.span())))?;
+        unique("price for", self.prices.iter().map(|price| named(&price.get_ref().model)))?;
+        unique("source", self.sources.iter().map(|source| named(&source.name)))?;
+        unique("tool", self.tools.iter().map(|tool| named(&tool.name)))?;
+        unique("MCP server", self.mcp_servers.iter().map(|server| named(&server.name)))?;
+        unique("webhook", self.webhooks.iter().map(|webhook| named(&webhook.name)))?;
+        unique("token", value(&self.server).into_iter().flat_map(|it| &it.tokens).map(|it| named(&it.name)))?;
+        refuse(
+            [self.sources.get(MAX_SOURCES).map(|source| source.name.span())],
+            "an agent has 16 sources at most",
+        )?;
+        self.receipts.public_keys()?;
+        self.check_prices()
+    }
+
+    /// Under a money budget, a model with no price would never be called.
+    fn check_prices(&self) -> Result<(), Mistake> {
+        let budgets = self.budgets.iter().map(Spanned::get_ref);
+        let budgets = budgets.chain(self.entities.iter().flat_map(|entity| entity.get_ref().budgets()));
+        let is_priced =
+            |name: &String| self.prices.iter().any(|price| price.get_ref().model.get_ref() == name);
+        let models = value(&self.model).into_iter().chain(value(&self.reflection.model));
+        let why = match models.map(|model| &model.name).find(|name| !is_priced(name)) {
+            Some(name) => format!("a money budget needs [[prices]] for the model {name:?}"),
+            None if self.prices.is_empty() => "a money budget needs [[prices]]".into(),
+            None => return Ok(()),
+        };
+        refuse(budgets.map(|budget| span(&budget.money)), &why)
+    }
+
+    /// The part of the policy that holds for standalone runs too.
+    pub(super) fn bounds(&self) -> Result<Policy, Mistake> {
+        Policy::default()
+            .limits(self.limits.build()?)
+            .when(&self.dry_run, Policy::dry_run)
+            .given(&self.time_zone, |policy, zone| policy.time_zone(zone))?
+            .given(&self.retain, |policy, age| policy.retain(age.0))?
+            .given(&self.prices, |policy, price| policy.price(price.model.get_ref(), price.build()))?
+            .given(&self.budgets, |policy, budget| match value(&budget.shared) {
+                Some(true) => policy.agent_budget(budget.build()),
+                _ => policy.budget(budget.build()),
+            })
+    }
+
+    /// All of it but the signing key.
+    pub(super) fn policy(&self) -> Result<Policy, Mistake> {
+        let window = self.cadence.window()?;
+        let calendar = self.calendar.as_ref().map(Calendar::build).transpose()?;
+        self.bounds()?
+            .cadence(window.min(), window.max())
+            .calendar(calendar.unwrap_or_default())
+            .when(&self.rolling_summary, Policy::rolling_summary)
+            .given(&self.cadence.first_wake, |policy, wait| policy.first_wake(wait.0))?
+            .given(&self.cadence.eagerness, |policy, eagerness| policy.eagerness(*eagerness))?
+            .given(&self.report_depth, |policy, depth| policy.report_depth(*depth))?
+            .given(&self.notices, |policy, _| policy.notices())?
+            .given(&self.goals, |policy, goal| policy.goal(goal.build()))
+    }
+
+    pub(super) fn profiles(&self, policy: &Policy) -> Result<Vec<Profile>, Mistake> {
+        let window = self.cadence.window()?;
+        self.entities.iter().map(|entity| Entity::profile(entity, policy, window)).collect()
+    }
+}

@@ -1,0 +1,94 @@
+//! `[model]` and `[reflection]`.
+
+use serde::Deserialize;
+use toml::Spanned;
+use wakeloop::model::Provider;
+use wakeloop::reflect::ByModel;
+
+use super::mistake::{At as _, Mistake, refuse, span};
+use super::place::Place;
+use super::reach::{self, Header};
+use super::settings::Settings as _;
+use super::value::{Interval, Json, Key, Named, Variable, Word, value};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Model {
+    provider: Word<Api>,
+    pub(super) name: String,
+    base_url: Key<String>,
+    api_key_env: Key<Variable>,
+    timeout: Key<Interval>,
+    #[serde(default)]
+    headers: Named<String>,
+    #[serde(default)]
+    headers_env: Named<Variable>,
+    extra_body: Key<Json>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Api {
+    Anthropic,
+    Gemini,
+    Ollama,
+    OpenAi,
+}
+
+impl Model {
+    /// It may lack a key, which a replay does not need.
+    pub(super) fn unchecked(&self, place: &Place) -> Result<Provider, Mistake> {
+        let provider = match self.provider.0 {
+            Api::Anthropic => Provider::anthropic(&self.name),
+            Api::Gemini => Provider::gemini(&self.name),
+            Api::Ollama => Provider::ollama(&self.name),
+            Api::OpenAi => Provider::openai(&self.name),
+        };
+        let key = self.api_key_env.as_ref().map(|variable| place.secret(variable)).transpose()?;
+        let headers = reach::headers(&self.headers, &self.headers_env, place)?;
+        key.into_iter()
+            .fold(provider, Provider::api_key)
+            .try_given(&self.base_url, |provider, url| {
+                reach::check_url(url).map(|()| provider.base_url(url))
+            })?
+            .given(&self.timeout, |provider, timeout| provider.timeout(timeout.0))?
+            .given(&headers, |provider, Header { name, value, .. }| provider.header(name, value))?
+            .given(&self.extra_body, |provider, fields| provider.extra_body(fields.0.clone()))
+    }
+
+    pub(super) fn provider(section: &Spanned<Self>, place: &Place) -> Result<Provider, Mistake> {
+        let provider = section.get_ref().unchecked(place)?;
+        provider.check().at(section).map(|()| provider)
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Reflection {
+    by: Key<Word<By>>,
+    instructions: Key<String>,
+    pub(super) model: Key<Model>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum By {
+    Model,
+    Rules,
+}
+
+impl Reflection {
+    /// `None` is reflection by rules.
+    pub(super) fn build(&self, usual: &Key<Model>, place: &Place) -> Result<Option<ByModel>, Mistake> {
+        let for_a_model = [span(&self.instructions), span(&self.model)];
+        if value(&self.by) == Some(&Word(By::Rules)) {
+            return refuse(for_a_model, "this is for `by = \"model\"`").map(|()| None);
+        }
+        let Some(model) = self.model.as_ref().or(usual.as_ref()) else {
+            let keys = for_a_model.into_iter().chain([span(&self.by)]);
+            return refuse(keys, "reflection by a model needs [model] or [reflection.model]").map(|()| None);
+        };
+        let step = ByModel::new(Model::provider(model, place)?);
+        Ok(Some(value(&self.instructions).into_iter().fold(step, ByModel::instructions)))
+    }
+}

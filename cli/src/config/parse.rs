@@ -1,0 +1,91 @@
+//! Reading a file, and putting the parser's complaints in a user's words.
+
+use std::io::{ErrorKind, Read as _};
+use std::path::Path;
+
+use super::document::Document;
+use super::mistake::Mistake;
+use crate::Failure;
+
+const MAX_BYTES: u64 = 16 << 20;
+
+pub(super) fn read(path: &Path) -> Result<String, Failure> {
+    let unreadable = |why: &str| Failure::config(format!("cannot read {}: {why}", path.display()));
+    let mut bytes = Vec::new();
+    match std::fs::File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes)) {
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            return Err(unreadable(
+                "there is no such file. `wakeloop init` writes one, and --config names another",
+            ));
+        }
+        Err(error) => return Err(unreadable(&error.to_string())),
+        Ok(read) if read as u64 > MAX_BYTES => return Err(unreadable("it is over the limit of 16 MiB")),
+        Ok(_) => {}
+    }
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    // Otherwise a goal of several lines would count as edited when only the line ends are.
+    let text = text.replace("\r\n", "\n");
+    match text.find(char::REPLACEMENT_CHARACTER).filter(|_| is_malformed) {
+        Some(at) => {
+            Err(Mistake::new(at..at, "this is not UTF-8: save the file as that").in_file(path, &text))
+        }
+        None => Ok(text),
+    }
+}
+
+pub(super) fn parse(text: &str) -> Result<Document, Mistake> {
+    toml::from_str(text)
+        .map_err(|error| Mistake::new(error.span().unwrap_or_default(), reword(error.message())))
+}
+
+fn reword(message: &str) -> String {
+    // serde puts each name in backticks.
+    let names = || Vec::from_iter(message.split('`').skip(1).step_by(2));
+    let expected = message.rsplit_once(", expected ").map_or("", |(_, expected)| expected);
+    match (message.split(['`', ':']).next().unwrap_or_default().trim(), &names()[..]) {
+        ("unknown field", [key, known @ ..]) => format!("unknown key `{key}`; {}", advice_on_key(key, known)),
+        ("unknown variant", [value, known @ ..]) => format!("unknown value; {}", suggestion(value, known)),
+        ("missing field", [key]) => format!("the key `{key}` is missing"),
+        // These would quote the value, which may be a secret.
+        ("invalid type" | "invalid value", _) => format!("this must be {}", in_words(expected)),
+        _ => message.into(),
+    }
+}
+
+fn advice_on_key(key: &str, known: &[&str]) -> String {
+    let at_top = toml::from_str::<Document>(&format!("{key} = []"));
+    if known.contains(&format!("{key}_env").as_str()) {
+        format!("put the secret in an environment variable, and name that with `{key}_env`")
+    } else if at_top.is_err_and(|error| error.message().starts_with("unknown field")) {
+        suggestion(key, known)
+    } else {
+        format!("{} If it is the file's own, put it above the first [section].", suggestion(key, known))
+    }
+}
+
+pub(super) fn suggestion(typed: &str, known: &[&str]) -> String {
+    let typed = typed.to_lowercase();
+    let likeness = |name: &str| {
+        let is_part = typed.len() >= 3 && (name.contains(&typed) || typed.contains(name));
+        strsim::normalized_damerau_levenshtein(&typed, name) + if is_part { 0.3 } else { 0.0 }
+    };
+    match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+        Some(nearest) if likeness(nearest) >= 0.6 => format!("did you mean `{nearest}`?"),
+        _ => format!("choose from `{}`.", known.join("`, `")),
+    }
+}
+
+fn in_words(expected: &str) -> &str {
+    match expected {
+        "a string" | "path string" => "text in quotes",
+        "a boolean" => "true or false",
+        "a nonzero u32" | "a nonzero usize" => "a whole number from 1",
+        "u32" | "u64" | "usize" => "a whole number from 0",
+        "f64" => "a number",
+        "a sequence" => "a list, as in [\"a\", \"b\"], or a section in [[double brackets]]",
+        _ if expected == "a map" || expected.starts_with("struct ") => {
+            "a table, or a section in [single brackets]"
+        }
+        _ => expected,
+    }
+}

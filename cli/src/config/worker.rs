@@ -1,0 +1,150 @@
+//! Putting a file's sections together into an agent.
+
+use std::sync::Arc;
+
+use toml::Spanned;
+use wakeloop::store::Database;
+use wakeloop::{Builder, Handle, Kernel, Policy, Tool, Wake, kernel, proactive};
+
+use super::agent::Agent;
+use super::mistake::{At as _, Mistake, refuse, span_if_on, unique};
+use super::model::Model;
+use super::notices::Notices;
+use super::place::Place;
+use super::settings::Settings as _;
+use super::store::Redis;
+use super::value::value;
+use super::{File, idle};
+use crate::Failure;
+
+type Tools = Vec<Arc<dyn Tool>>;
+
+/// An agent that is ready to work, or to be served if its file is control-only.
+pub(crate) struct Worker<'a> {
+    pub(crate) file: &'a File,
+    pub(crate) handle: Handle,
+    /// The kernel, if its standalone runs are served.
+    pub(super) runs: Option<Kernel>,
+}
+
+impl Worker<'_> {
+    pub(super) fn served_names(&self) -> Vec<String> {
+        let runs = self.runs.iter().flat_map(Kernel::runs).map(|runs| runs.agent());
+        runs.chain([self.handle.agent()]).map(ToString::to_string).collect()
+    }
+}
+
+impl File {
+    /// Reads the secrets that a wake needs, starts the MCP servers and opens the store. No wake runs yet.
+    pub(crate) async fn worker(&self) -> Result<Worker<'_>, Failure> {
+        let tools = self.locate(self.tools(&self.place).await)?;
+        let builder =
+            if self.is_control_only() { idle(self.name()) } else { self.locate(self.working(&tools))? };
+        let (handle, store) = self.finish(builder, &tools).await?;
+        Ok(Worker { file: self, handle, runs: self.locate(self.runs(&tools, store))? })
+    }
+
+    /// A control-only handle through which the file's tools can be called.
+    pub(crate) async fn control_with_tools(&self) -> Result<Handle, Failure> {
+        let tools = self.locate(self.tools(&self.place).await)?;
+        Ok(self.finish(idle(self.name()), &tools).await?.0)
+    }
+
+    async fn finish(&self, builder: Builder, tools: &Tools) -> Result<(Handle, Database), Failure> {
+        let policy = self.locate(self.signing(self.policy.clone()))?;
+        let mut store = self.store().await?;
+        if let Some(redis) = &self.document.redis {
+            store = store.with_queue(self.locate(Redis::connect(redis, &self.place).await)?);
+        }
+        let governed = tools.iter().filter_map(|tool| tool.as_governed());
+        let builder = governed.fold(builder, Builder::tool).policy(policy).store(store.clone());
+        Ok((builder.build().await?, store))
+    }
+
+    fn signing(&self, policy: Policy) -> Result<Policy, Mistake> {
+        Ok(self.document.receipts.signing_key(&self.place)?.into_iter().fold(policy, Policy::sign_with))
+    }
+
+    fn working(&self, tools: &Tools) -> Result<Builder, Mistake> {
+        let (document, place) = (&self.document, &self.place);
+        let mut builder = self.agent(tools)?;
+        if let Some(reflection) = document.reflection.build(&document.model, place)? {
+            builder = builder.reflection(reflection);
+        }
+        for source in &document.sources {
+            builder = builder.watch(source.watch(place)?);
+        }
+        if let Some(notices) = &document.notices {
+            let receiver = Arc::new(Notices::receiver(notices, place)?);
+            builder = builder.notify(move |notice| {
+                let receiver = receiver.clone();
+                async move { receiver.notify(notice).await }
+            });
+        }
+        builder
+            .given(&document.cadence.check_every, |builder, every| builder.check_every(every.0))?
+            .given(&document.concurrency, |builder, wakes| builder.concurrency(wakes.get()))
+    }
+
+    fn agent(&self, tools: &Tools) -> Result<Builder, Mistake> {
+        let section = value(&self.document.agent);
+        let Some(command) = section.map(|agent| agent.command(&self.place)).transpose()?.flatten() else {
+            let model = Model::provider(self.model()?, &self.place)?;
+            return Ok(proactive(
+                self.name(),
+                self.kernel_on(model, tools)?.build().at(&self.document.name)?,
+            ));
+        };
+        let builder = proactive(self.name(), command);
+        builder.given(section.and_then(|agent| agent.instructions.as_ref()), |builder, instructions| {
+            let instructions = instructions.trim().to_owned();
+            builder.input(move |wake: Wake| {
+                std::future::ready(Ok(format!("{instructions}\n\n{}", wake.report())))
+            })
+        })
+    }
+
+    pub(super) fn model(&self) -> Result<&Spanned<Model>, Mistake> {
+        let at = self.document.agent.as_ref().map_or(self.document.name.span(), Spanned::span);
+        let missing = || Mistake::new(at, "an agent needs a [model], or a `command` in [agent]");
+        self.document.model.as_ref().ok_or_else(missing)
+    }
+
+    pub(super) fn kernel_on(
+        &self,
+        model: wakeloop::model::Provider,
+        tools: &Tools,
+    ) -> Result<kernel::Builder, Mistake> {
+        Ok(Agent::kernel(value(&self.document.agent), model)?.name(self.name()).tools(tools.clone()))
+    }
+
+    pub(super) fn runs(&self, tools: &Tools, store: Database) -> Result<Option<Kernel>, Mistake> {
+        let Some(at) = value(&self.document.server).and_then(|server| span_if_on(&server.runs)) else {
+            return Ok(None);
+        };
+        refuse([self.is_command().then(|| at.clone())], "only the built-in agent has standalone runs")?;
+        let kernel = self.kernel_on(Model::provider(self.model()?, &self.place)?, tools)?;
+        let kernel = kernel.store_with(store, self.signing(self.document.bounds()?)?);
+        kernel.build().map(Some).map_err(|error| Mistake::new(at, error))
+    }
+
+    /// An MCP server is always given its secrets, since it must run to list its tools.
+    pub(super) async fn tools(&self, place: &Place) -> Result<Tools, Mistake> {
+        let document = &self.document;
+        let built_in = value(&document.agent).map(|agent| agent.built_in_tools(place)).transpose()?;
+        let mut tools = built_in.unwrap_or_default();
+        for tool in &document.tools {
+            tools.push(Spanned::new(tool.name.span(), tool.build(place)?));
+        }
+        for server in &document.mcp_servers {
+            let listed = server.connect(&self.place).await?;
+            tools.extend(listed.into_iter().map(|tool| Spanned::new(server.name.span(), tool)));
+        }
+        distinct(tools)
+    }
+}
+
+pub(super) fn distinct(tools: Vec<Spanned<Arc<dyn Tool>>>) -> Result<Tools, Mistake> {
+    unique("tool", tools.iter().map(|tool| (tool.get_ref().name(), tool.span())))?;
+    Ok(tools.into_iter().map(Spanned::into_inner).collect())
+}
