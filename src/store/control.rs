@@ -50,7 +50,8 @@ impl Scope {
     }
 
     async fn start_all(&self, starts: Vec<Start>) -> Result<Vec<Option<NextWake>>, Error> {
-        let checked = starts.into_iter().map(|start| Ok((start.profile.check(self.policy())?, Arc::new(start))));
+        let checked =
+            starts.into_iter().map(|start| Ok((start.profile.check(self.policy())?, Arc::new(start))));
         let mut next_wakes = Vec::new();
         for batch in checked.collect::<Result<Vec<_>, Error>>()?.chunks(STARTS_AT_ONCE) {
             let starts = batch.iter().map(|(id, start)| self.apply::<Start>(id, start.clone()));

@@ -30,7 +30,12 @@ impl Rule for Start {
         declared_needs(policy)
     }
 
-    fn apply(&self, dossier: &mut Dossier, _: &mut Dossier, setting: Setting<'_>) -> Result<Self::Answer, Error> {
+    fn apply(
+        &self,
+        dossier: &mut Dossier,
+        _: &mut Dossier,
+        setting: Setting<'_>,
+    ) -> Result<Self::Answer, Error> {
         let Setting { agent, policy, now } = setting;
         declare(&mut dossier.goals, setting);
         let entity = &mut dossier.entity;
