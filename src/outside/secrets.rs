@@ -87,7 +87,11 @@ impl Secrets {
         if value.len() >= SHORTEST_IN_ERROR {
             let in_results = in_results && value.len() >= SHORTEST_IN_RESULT;
             let json = Value::from(value).to_string();
-            self.0.extend([value, &json[1..json.len() - 1]].map(|spelling| (spelling.into(), in_results)));
+            let json = &json[1..json.len() - 1];
+            // JSON that was cut can't be parsed, and some servers escape every slash in it.
+            self.0.extend(
+                [value, json, &json.replace('/', "\\/")].map(|spelling| (spelling.into(), in_results)),
+            );
             self.0.sort_by_key(|(value, _)| Reverse(value.len()));
         }
     }

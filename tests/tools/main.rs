@@ -7,8 +7,12 @@
 mod fetch;
 #[cfg(all(feature = "builtins", unix))]
 mod files;
+#[cfg(feature = "builtins")]
+mod http;
 #[cfg(all(feature = "mcp", feature = "server", unix))]
 mod mcp;
+#[cfg(all(feature = "builtins", unix))]
+mod programs;
 mod schema;
 #[cfg(all(feature = "builtins", unix))]
 mod sources;
@@ -29,11 +33,14 @@ fn mcp() {
     panic!("the MCP tests need the features `mcp` and `server`, on Unix");
 }
 
+async fn world() -> World {
+    let clock = ManualClock::new();
+    World::new(Database::memory().await.unwrap().with_clock(clock.clone()), clock)
+}
+
 /// A running agent, whose turns the test takes.
 async fn agent() -> Process {
-    let clock = ManualClock::new();
-    let store = Database::memory().await.unwrap().with_clock(clock.clone());
-    World::new(store, clock).started(|builder| builder).await
+    world().await.started(|builder| builder).await
 }
 
 /// Calls a tool outside any wake. An error begins with what it says about the outcome.
@@ -46,11 +53,6 @@ async fn call(tool: &(impl Tool + ?Sized), arguments: Value) -> Result<String, S
         Err(error) if error.is::<NotDone>() => Err(format!("not done: {error}")),
         Err(error) => Err(format!("failed: {error}")),
     }
-}
-
-#[cfg(all(feature = "builtins", unix))]
-fn script(text: &str) -> wakeloop::Program {
-    wakeloop::Program::new("sh", ["-c", text])
 }
 
 #[track_caller]

@@ -1,14 +1,11 @@
 use std::sync::Arc;
-use std::time::Duration;
 
 use serde_json::{Value, json};
-use tokio::io::AsyncReadExt;
-use tokio::net::unix::pipe;
 use wakeloop::Program;
 use wakeloop::source::Command;
 
 use super::Watch;
-use crate::script;
+use crate::programs::{Family, script};
 
 fn watch(program: Program, entity: &str) -> Watch<Command> {
     super::watch(Command::new(program), entity)
@@ -89,19 +86,11 @@ async fn unread_input_and_a_child_left_behind_do_not_hold_up_a_look() {
 
 #[tokio::test]
 async fn a_dropped_look_kills_the_program_and_its_children() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("pipe");
-    assert!(std::process::Command::new("mkfifo").arg(&path).status().unwrap().success());
-    let mut pipe = pipe::OpenOptions::new().open_receiver(&path).unwrap();
-    // With no writer yet, a read would end at once.
-    let writer = pipe::OpenOptions::new().open_sender(&path).unwrap();
-    let parent = script("exec >pipe; sleep 100 & printf x; wait").current_dir(folder.path());
-    let mut watch = watch(parent, "e");
+    let mut family = Family::new();
+    let mut watch = watch(family.program(), "e");
     tokio::select! {
         seen = watch.look() => panic!("it ended: {seen:?}"),
-        started = pipe.read_u8() => assert_eq!(started.unwrap(), b'x'),
+        () = family.starts() => {}
     }
-    drop(writer);
-    let closed = tokio::time::timeout(Duration::from_secs(20), pipe.read(&mut [0])).await;
-    assert_eq!(closed.expect("a child still holds the pipe").unwrap(), 0);
+    family.dies().await;
 }
