@@ -122,7 +122,7 @@ fn escape(text: &str, limit: usize, quote: &str) -> String {
 }
 
 /// Controls, line separators, and the marks that reorder what is displayed.
-fn is_hidden(c: char) -> bool {
+pub(crate) fn is_hidden(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
 }
 

@@ -121,7 +121,7 @@ impl Observation {
         matches!(self.standing, Standing::Failed | Standing::Unknown)
     }
 
-    pub(super) fn as_move(&self, call: &Call) -> Move {
+    pub(crate) fn as_move(&self, call: &Call) -> Move {
         let (tool, arguments) = (call.name.clone(), call.arguments.to_string());
         Move::Called { tool, arguments, result: self.shown().into(), failed: self.failed() }
     }

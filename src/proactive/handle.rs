@@ -169,6 +169,12 @@ impl Handle {
         tool.visit(&self.scope, entity, arguments, caller).await
     }
 
+    /// The name of the model that reflects, if one does.
+    #[cfg(feature = "server")]
+    pub(crate) fn reflects_with(&self) -> Option<&str> {
+        self.heartbeat.model_name()
+    }
+
     /// [`shutdown_within`](Handle::shutdown_within) 25 seconds.
     pub async fn shutdown(&self) {
         self.shutdown_within(GRACE).await;
