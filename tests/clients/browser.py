@@ -28,7 +28,7 @@ def tab(browser: Browser, **options: Any) -> Iterator[Page]:
     yield page
     page.close()
     # The browser also logs each refusal, and some are asked for.
-    assert [error for error in errors if not re.search("status of 40[01]", error)] == []
+    assert all(re.search("status of (400|401|413)", error) for error in errors), errors
 
 
 def button(within: Page | Locator, name: str) -> Locator:

@@ -53,7 +53,7 @@ async fn a_button_is_shown_only_to_the_role_that_may_use_it() {
     turn.act_in_vain(Action::new("refund", 12).needs_approval()).await.unwrap_err();
     site.process.add_goal("e", Goal::new("Watch", "")).await.unwrap();
 
-    let (deciding, operating) = (["/approve", "/deny"], ["e/pause", "e/wake", "e/goals", "e/follow-ups"]);
+    let (deciding, operating) = (["/approve", "/deny"], ["e/pause", "e/wake", "Add a goal", "e/follow-ups"]);
     for (token, approves, operates) in
         [(READER, false, false), (APPROVER, true, false), (OPERATOR, false, true)]
     {
