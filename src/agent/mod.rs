@@ -12,6 +12,7 @@ mod wake;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use tokio::sync::watch;
 
 #[cfg(feature = "builtins")]
 pub use command::Command;
@@ -22,7 +23,7 @@ pub use transcript::Transcript;
 pub use wake::Wake;
 
 use crate::domain::BoxError;
-pub use crate::domain::wake::Move;
+pub use crate::domain::wake::{Interrupted, Move};
 use crate::tool::Governed;
 
 /// Anything that can take a turn when its entity wakes. An async closure is one:
@@ -59,6 +60,12 @@ pub trait Agent: Send + Sync + 'static {
     fn governed_tools(&self) -> Vec<Governed> {
         Vec::new()
     }
+
+    /// How many wakes it can take at once, if that changes, as it does for an agent that runs elsewhere. No more
+    /// are claimed, and the rest stay due.
+    fn capacity(&self) -> Option<watch::Receiver<usize>> {
+        None
+    }
 }
 
 #[async_trait]
@@ -80,5 +87,9 @@ impl<A: Agent + ?Sized> Agent for Arc<A> {
 
     fn governed_tools(&self) -> Vec<Governed> {
         (**self).governed_tools()
+    }
+
+    fn capacity(&self) -> Option<watch::Receiver<usize>> {
+        (**self).capacity()
     }
 }

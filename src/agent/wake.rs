@@ -14,7 +14,7 @@ use crate::domain::goal::{Change, Edit, Goal};
 use crate::domain::signal::Signal;
 use crate::domain::step::Proposals;
 use crate::domain::text::{cut, describe};
-use crate::domain::wake::{Cause, Claim, Conclusion, Detail, Outcome, Trigger};
+use crate::domain::wake::{Cause, Claim, Conclusion, Detail, Outcome, Pace, Trigger};
 use crate::domain::{BoxError, Id, Usage};
 use crate::govern::{self, Envelope, Failure, Permit};
 use crate::model::{self, Finish, Message, Model, Reply};
@@ -49,6 +49,7 @@ pub(crate) struct Log {
     pub(crate) transcript: Transcript,
     pub(crate) goals: Vec<Change>,
     pub(crate) follow_ups: Vec<follow_up::Change>,
+    pace: Option<(Pace, String)>,
     pub(crate) warnings: Vec<String>,
     /// The latest failure of a model, which the agent may have wrapped or swallowed.
     pub(crate) model_error: Option<model::Error>,
@@ -106,7 +107,7 @@ impl Wake {
 
     /// The open goals, most important first, with the changes that this wake has proposed.
     pub fn goals(&self) -> Vec<Goal> {
-        Proposals::preview(&self.claim().goals, &self.log().goals, self.claim().at)
+        Proposals::preview(&self.claim().goals, &self.log().goals, self.claim().at).0
     }
 
     /// The goal that this run is for, in plan/act mode.
@@ -252,9 +253,26 @@ impl Wake {
         self.log().follow_ups.push(follow_up::Change::Close(number));
     }
 
+    /// Proposes the wait until the next wake, in place of reflection's. The window still holds.
+    pub fn next_in(&self, wait: std::time::Duration, reason: impl Into<String>) {
+        self.log().pace = Some((Pace::In(wait), reason.into()));
+    }
+
     /// Puts a warning on the wake's record.
     pub fn warn(&self, warning: impl Into<String>) {
         self.log().warnings.push(warning.into());
+    }
+
+    /// What the commit would drop of the changes that have been proposed to goals.
+    #[cfg(feature = "server")]
+    pub(crate) fn refusals(&self) -> Vec<String> {
+        Proposals::preview(&self.claim().goals, &self.log().goals, self.claim().at).1
+    }
+
+    /// It can be upgraded until the wake has been reflected on.
+    #[cfg(feature = "server")]
+    pub(crate) fn downgrade(&self) -> std::sync::Weak<dyn Send + Sync> {
+        Arc::<Shared>::downgrade(&self.shared)
     }
 
     pub(crate) fn with_input(&self, input: String) -> Self {
@@ -300,6 +318,7 @@ impl Wake {
                 output,
                 goals: Vec::new(),
             }),
+            pace: log.pace.or(conclusion.pace),
             bills,
             told: self.news().iter().map(|action| action.number).collect(),
             ..conclusion

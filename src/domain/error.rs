@@ -56,6 +56,9 @@ pub enum Error {
     /// The wake is over, or another worker has taken it.
     #[error("this worker no longer holds the wake's lease")]
     LeaseLost,
+    /// The process that ran the agent is gone, and the wake goes on in a new attempt.
+    #[error(transparent)]
+    Interrupted(#[from] super::wake::Interrupted),
     /// The handle was shut down while the call waited.
     #[error("the handle was shut down")]
     ShutDown,

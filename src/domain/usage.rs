@@ -12,6 +12,7 @@ pub struct Usage {
     /// Every token generated, reasoning included.
     pub output: u64,
     /// The part of `input` that was read from a prompt cache.
+    #[serde(default)]
     pub cached: u64,
 }
 

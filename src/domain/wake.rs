@@ -316,6 +316,18 @@ impl Cause {
     }
 }
 
+/// The error with which an agent says that the process that ran it is gone. Its wake does not fail, but goes on
+/// in a new attempt, as after a crash.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Interrupted {
+    /// This counts towards the wake's [attempts](crate::Limits::attempts).
+    #[error("the agent's worker was lost")]
+    Lost,
+    /// This does not.
+    #[error("the agent's worker has left")]
+    HandedBack,
+}
+
 /// What a worker proposes to commit. The commit bounds, checks and clamps all of it.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -350,6 +362,8 @@ pub struct Conclusion {
     pub(crate) grants_left: bool,
     /// How often sources are checked, and what they saw, if there are any.
     pub(crate) sources: Option<(Duration, Arc<[Sighting]>)>,
+    /// Set if the wake is not over, and its lease is to be given up.
+    pub(crate) interrupted: Option<Interrupted>,
 }
 
 impl Conclusion {
@@ -391,6 +405,7 @@ impl From<Outcome> for Conclusion {
             grants_left: false,
             follow_ups: Vec::new(),
             sources: None,
+            interrupted: None,
             warnings: Vec::new(),
             detail: Arc::default(),
         }

@@ -9,7 +9,7 @@ use tracing::Instrument as _;
 use crate::domain::BoxError;
 use crate::domain::clock::{Clock, human};
 use crate::domain::text::describe;
-use crate::domain::wake::{Cause, Chooser, Conclusion, Outcome};
+use crate::domain::wake::{Cause, Chooser, Conclusion, Interrupted, Outcome};
 use crate::model;
 
 #[derive(Debug)]
@@ -17,24 +17,27 @@ pub(crate) struct Failure {
     pub(crate) cause: Cause,
     pub(crate) error: String,
     pub(crate) retry_after: Option<Duration>,
+    interrupted: Option<Interrupted>,
 }
 
 impl Failure {
     /// Looks through the error's causes for a model's, which decides how the entity backs off.
     pub(crate) fn of(error: &(dyn std::error::Error + 'static)) -> Self {
-        let mut causes = std::iter::successors(Some(error), |error| error.source());
-        let (cause, retry_after) = match causes.find_map(|cause| cause.downcast_ref()) {
+        let causes = || std::iter::successors(Some(error), |error| error.source());
+        let interrupted = causes().find_map(|cause| cause.downcast_ref()).copied();
+        let (cause, retry_after) = match causes().find_map(|cause| cause.downcast_ref()) {
+            _ if interrupted.is_some() => (Cause::Interrupted, None),
             Some(model::Error::RateLimited { retry_after, .. }) => (Cause::RateLimited, *retry_after),
             Some(model::Error::Account(_)) => (Cause::Account, None),
             Some(model::Error::Transient(_) | model::Error::Unfinished(_)) => (Cause::Outage, None),
             Some(model::Error::OverBudget { resets_in, .. }) => (Cause::Budget, Some(*resets_in)),
             Some(model::Error::BadRequest(_)) | None => (Cause::Error, None),
         };
-        Self { cause, error: describe(error), retry_after }
+        Self { cause, error: describe(error), retry_after, interrupted }
     }
 
     fn new(cause: Cause, error: String) -> Self {
-        Self { cause, error, retry_after: None }
+        Self { cause, error, retry_after: None, interrupted: None }
     }
 
     /// Makes the next wake wait for as long as this failure asks, unless it waits longer already.
@@ -51,7 +54,7 @@ impl From<Failure> for Conclusion {
     fn from(failure: Failure) -> Self {
         let mut conclusion = Outcome::Failed { cause: failure.cause, error: failure.error.clone() }.into();
         failure.delay(&mut conclusion);
-        conclusion
+        Self { interrupted: failure.interrupted, ..conclusion }
     }
 }
 

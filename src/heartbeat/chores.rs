@@ -5,6 +5,7 @@ use std::sync::Arc;
 use futures_util::future::{BoxFuture, join_all};
 use serde_json::Value;
 
+use crate::agent::Agent;
 use crate::domain::BoxError;
 use crate::domain::action::{ActionRecord, Denial, Effect, Finding, MAX_ARGUMENTS};
 use crate::domain::clock::Moment;
@@ -46,7 +47,13 @@ pub(super) struct Done {
 
 impl Chores {
     /// Does the chores, and brings the claim up to date with them.
-    pub(super) async fn run(&self, scope: &Scope, claim: &mut Claim, envelope: &Envelope) -> Done {
+    pub(super) async fn run(
+        &self,
+        agent: &dyn Agent,
+        scope: &Scope,
+        claim: &mut Claim,
+        envelope: &Envelope,
+    ) -> Done {
         let (mut done, room) = (Done::default(), claim.news.len() + MAX_FINDINGS_TOLD);
         let checks = claim.actions.iter().map(|action| self.reconcile(action, scope, claim, envelope));
         for checked in join_all(checks.collect::<Vec<_>>()).await {
@@ -63,7 +70,10 @@ impl Chores {
 
         let mut carried_out = Vec::new();
         for request in claim.actions.iter().filter(|action| action.effect() == Effect::Granted) {
-            let Some(tool) = self.tools.iter().find(|tool| tool.name() == request.kind) else { continue };
+            // The tools of an agent that runs elsewhere come and go with its workers.
+            let mut tools =
+                self.tools.iter().cloned().chain(std::iter::once_with(|| agent.governed_tools()).flatten());
+            let Some(tool) = tools.find(|tool| tool.name() == request.kind) else { continue };
             match tool.carry_out(request, envelope).await {
                 Err(govern::Error::Denied(denial)) => {
                     done.grants_left |= match denial {

@@ -123,6 +123,10 @@ impl Heartbeat {
         &self.chores.tools
     }
 
+    pub(crate) fn capacity(&self) -> Option<tokio::sync::watch::Receiver<usize>> {
+        self.agent.capacity()
+    }
+
     pub(crate) fn model_name(&self) -> Option<&str> {
         self.reflection.model_name()
     }
@@ -149,7 +153,7 @@ impl Heartbeat {
         let envelope = Envelope::new(scope, &claim);
         let chores = match claim.trigger {
             Trigger::Preview => Done::default(),
-            _ => self.chores.run(scope, &mut claim, &envelope).await,
+            _ => self.chores.run(&*self.agent, scope, &mut claim, &envelope).await,
         };
         let looked = self.sources.look(scope, &mut claim).await;
         let sources = self.sources.interval(&claim).map(|every| (every, claim.sightings.clone()));

@@ -83,6 +83,10 @@ impl<P: Planner, E: Agent> Agent for PlanAct<P, E> {
         self.executor.governed_tools()
     }
 
+    fn capacity(&self) -> Option<tokio::sync::watch::Receiver<usize>> {
+        self.executor.capacity()
+    }
+
     async fn run(&self, wake: Wake) -> Result<Transcript, BoxError> {
         let Plan { changes, selected } = self.planner.plan(wake.clone()).await?;
         changes.into_iter().for_each(|change| wake.propose(change));

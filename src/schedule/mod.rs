@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use self::sweeper::Sweeper;
@@ -27,6 +28,7 @@ pub struct Scheduler {
     scope: Scope,
     work: Work,
     concurrency: usize,
+    capacity: Option<watch::Receiver<usize>>,
 }
 
 impl Scheduler {
@@ -57,10 +59,14 @@ impl Scheduler {
 
     /// A scheduler that runs `heartbeat` for each wake.
     pub fn with_heartbeat(scope: &Scope, heartbeat: Heartbeat) -> Self {
-        Self::doing(scope, move |scope, claim| {
+        let capacity = heartbeat.capacity();
+        let scheduler = Self::doing(scope, move |scope, claim| {
             let heartbeat = heartbeat.clone();
             Box::pin(async move { heartbeat.conclude(&scope, claim).await })
-        })
+        });
+        // Such an agent sets its own bound.
+        let concurrency = if capacity.is_some() { usize::MAX } else { scheduler.concurrency };
+        Self { capacity, concurrency, ..scheduler }
     }
 
     fn doing(
@@ -72,6 +78,7 @@ impl Scheduler {
             scope: scope.clone(),
             work: Arc::new(move |claim| work(its_scope.clone(), claim)),
             concurrency: 64,
+            capacity: None,
         }
     }
 

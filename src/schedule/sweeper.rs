@@ -11,14 +11,16 @@ use tokio::task::{self, JoinError, JoinSet};
 use super::{Scheduler, Worker};
 use crate::domain::Error;
 use crate::domain::clock::{Moment, Timestamp};
-use crate::domain::step::{HandBackIfHeld, RenewIfHeld};
-use crate::domain::wake::{Claim, Lease};
+use crate::domain::step::{ReleaseIfHeld, RenewIfHeld};
+use crate::domain::wake::{Claim, Interrupted, Lease};
 use crate::store::{POLL, Scope};
 
 /// How long to leave an entity that is due but locked by another worker.
 const CONTENDED: Duration = Duration::from_millis(5);
 /// A smaller step back of the clock is not worth going through every entity for.
 const SET_BACK: Duration = Duration::from_mins(30);
+/// How long a wake may wait for an agent that runs elsewhere before that is reported.
+const STARVED: Duration = Duration::from_mins(1);
 /// Few enough that one claim does not keep the store from the wakes that are underway.
 const MAX_CLAIMS: usize = 256;
 
@@ -33,6 +35,9 @@ pub(super) struct Sweeper {
     next_due: Option<Timestamp>,
     /// Whether the store is out, and that has been reported.
     troubled: bool,
+    /// The same, for an agent that can take no wake.
+    starved: bool,
+    began: Timestamp,
     /// If set, it ends once nothing is left that was due by then.
     last: Option<Timestamp>,
 }
@@ -43,6 +48,8 @@ impl Sweeper {
         let (hints, poll, next_due) =
             (scope.store().hints(scope.agent()).fuse(), scope.clock().sleep(POLL), Some(Timestamp::MIN));
         Self {
+            began: scope.now(),
+            starved: false,
             scheduler,
             worker,
             tasks: JoinSet::new(),
@@ -83,13 +90,25 @@ impl Sweeper {
                     self.leases.values().map(|lease| scope.apply(&lease.entity, RenewIfHeld(lease.clone())));
                 join_all(renewals.collect::<Vec<_>>()).await;
             }
-            let room = self.scheduler.concurrency - self.tasks.len();
+            let room = self.capacity(now).saturating_sub(self.tasks.len());
             match self.next_due.filter(|_| room > 0) {
                 Some(due_at) if due_at <= now => self.claim(&scope, now, room.min(MAX_CLAIMS)).await,
                 due_at => self.wait(&scope, due_at, room > 0).await,
             }
         }
         while self.tasks.join_next().await.is_some() {}
+    }
+
+    /// An agent that can take no wake must not fall behind in silence.
+    fn capacity(&mut self, now: Timestamp) -> usize {
+        let capacity = self.scheduler.capacity.as_mut().map_or(usize::MAX, |it| *it.borrow_and_update());
+        let starved =
+            capacity == 0 && self.next_due.is_some_and(|due_at| now.past(due_at.max(self.began)) > STARVED);
+        if starved && !self.starved {
+            self.scheduler.scope.trouble(None, "wakes are due, and the agent has no worker to run them");
+        }
+        self.starved = starved || (self.starved && capacity == 0);
+        capacity.min(self.scheduler.concurrency)
     }
 
     fn has_more(&self) -> bool {
@@ -117,7 +136,9 @@ impl Sweeper {
             let lease = claim.lease.clone();
             // The wake reports its own end, and if this fails too, the lease runs out.
             if hand_back.run_until_cancelled(scope.see_through(claim, |claim| work(claim))).await.is_none() {
-                _ = scope.apply(&lease.entity, HandBackIfHeld(lease.clone())).await;
+                let (entity, how, bills) =
+                    (lease.entity.clone(), Interrupted::HandedBack, Default::default());
+                _ = scope.apply(&entity, ReleaseIfHeld { lease, how, bills }).await;
             }
         });
         self.leases.insert(task.id(), lease);
@@ -129,6 +150,8 @@ impl Sweeper {
 
     async fn wait(&mut self, scope: &Scope, due_at: Option<Timestamp>, has_room: bool) {
         let due = due_at.map(|due_at| scope.clock().sleep_until(due_at));
+        let mut capacity = self.scheduler.capacity.clone();
+        let capacity = capacity.as_mut();
         tokio::select! {
             biased;
             () = self.worker.drain.cancelled() => {}
@@ -138,6 +161,7 @@ impl Sweeper {
                 self.look(scope).await;
             }
             Some(ended) = self.tasks.join_next_with_id() => self.forget(ended),
+            Some(()) = async { capacity?.changed().await.ok() } => {}
             Some(due_at) = self.hints.next(), if has_room => {
                 self.next_due = Some(self.next_due.map_or(due_at, |next| next.min(due_at)));
             }

@@ -10,6 +10,7 @@ use super::Error;
 use super::access::Access;
 use super::feed::Feed;
 use super::problem::Problem;
+use super::remote::Remote;
 use crate::domain::Id;
 use crate::store::Scope;
 use crate::{Handle, Kernel};
@@ -31,6 +32,7 @@ pub(super) struct Hosted {
     pub(super) scope: Scope,
     handle: Option<Handle>,
     kernel: Option<Kernel>,
+    remote: Option<Remote>,
 }
 
 impl App {
@@ -66,7 +68,17 @@ impl App {
 
 impl Hosted {
     pub(super) fn runs_of(kernel: Kernel) -> Result<Self, crate::Error> {
-        Ok(Self { scope: kernel.runs()?.clone(), handle: None, kernel: Some(kernel) })
+        Ok(Self { scope: kernel.runs()?.clone(), handle: None, kernel: Some(kernel), remote: None })
+    }
+
+    pub(super) fn run_by(self, remote: Remote) -> Self {
+        Self { remote: Some(remote), ..self }
+    }
+
+    pub(super) fn remote(&self) -> Result<&Remote, Problem> {
+        self.remote
+            .as_ref()
+            .ok_or_else(|| Problem::not_found("this agent is not a remote one, and takes no workers"))
     }
 
     pub(super) fn name(&self) -> &Id {
@@ -86,6 +98,6 @@ impl Hosted {
 
 impl From<Handle> for Hosted {
     fn from(handle: Handle) -> Self {
-        Self { scope: Scope::clone(&handle), handle: Some(handle), kernel: None }
+        Self { scope: Scope::clone(&handle), handle: Some(handle), kernel: None, remote: None }
     }
 }

@@ -10,6 +10,7 @@ mod listing;
 #[cfg(feature = "mcp")]
 pub mod mcp;
 mod problem;
+pub mod remote;
 mod session;
 mod token;
 pub mod view;
@@ -69,7 +70,7 @@ pub enum Error {
 #[derive(Debug, Default)]
 #[must_use = "nothing is served until `router` or `bind`"]
 pub struct Server {
-    handles: Vec<Handle>,
+    agents: Vec<Hosted>,
     kernels: Vec<Kernel>,
     tokens: Vec<Token>,
     webhooks: Vec<Webhook>,
@@ -83,7 +84,13 @@ impl Server {
 
     /// Serves an agent, under its name.
     pub fn agent(mut self, handle: Handle) -> Self {
-        self.handles.push(handle);
+        self.agents.push(handle.into());
+        self
+    }
+
+    /// Serves an agent that was built on `remote`, and lets its workers take their jobs.
+    pub fn remote(mut self, handle: Handle, remote: remote::Remote) -> Self {
+        self.agents.push(Hosted::from(handle).run_by(remote));
         self
     }
 
@@ -123,18 +130,20 @@ impl Server {
 
     fn build(mut self, address: Option<SocketAddr>) -> Result<(Router, App), Error> {
         let made_up = self.tokens.is_empty().then(Token::random_secret).transpose()?;
-        let owner = |secret| Token::new("owner", secret).role(Role::Operator).role(Role::Approver);
+        let owner =
+            |secret| Token::new("owner", secret).role(Role::Operator).role(Role::Approver).role(Role::Worker);
         self.tokens.extend(made_up.as_ref().map(owner));
         let on_loopback = address.is_some_and(|address| address.ip().is_loopback());
         let kernels = self.kernels.into_iter().map(Hosted::runs_of).collect::<Result<Vec<_>, _>>()?;
-        let hosted = self.handles.into_iter().map(Hosted::from).chain(kernels);
+        let hosted = self.agents.into_iter().chain(kernels);
         let app = App::new(hosted, Access::new(self.tokens, on_loopback)?)?;
 
-        let guarded = api::routes().merge(health::metrics(&app));
+        let guarded = api::routes().merge(remote::for_workers()).merge(health::metrics(&app));
         #[cfg(feature = "mcp")]
         let guarded = guarded.merge(mcp::routes(&app));
         let router = guarded
             .route_layer(from_fn_with_state(app.clone(), access::guard))
+            .merge(remote::for_jobs(app.agents().values().filter_map(|agent| agent.remote().ok())))
             .route_layer(map_response(api::uncached))
             .merge(health::routes())
             .merge(session::routes())

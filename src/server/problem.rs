@@ -60,7 +60,7 @@ impl From<Error> for Problem {
             Error::Tampered(_) => (StatusCode::CONFLICT, "tampered"),
             Error::Full { .. } => (StatusCode::CONFLICT, "full"),
             Error::Busy(_) => (StatusCode::CONFLICT, "busy"),
-            Error::LeaseLost => (StatusCode::CONFLICT, "lease_lost"),
+            Error::LeaseLost | Error::Interrupted(_) => (StatusCode::CONFLICT, "lease_lost"),
             Error::Damaged { .. } => (StatusCode::INTERNAL_SERVER_ERROR, "damaged"),
             Error::ShutDown | Error::Open { .. } | Error::NewerStore { .. } | Error::Unavailable(_) => {
                 (StatusCode::SERVICE_UNAVAILABLE, "unavailable")

@@ -13,7 +13,7 @@ use crate::domain::text::check_name;
 const SHORTEST_SECRET: usize = 16;
 const REQUESTS_A_SECOND: u32 = 20_000;
 
-/// What a token may do besides read. Neither role includes the other.
+/// What a token may do besides read. No role includes another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -22,6 +22,8 @@ pub enum Role {
     Operator,
     /// Approves, denies, answers and resolves.
     Approver,
+    /// Runs the wakes of a [remote](super::remote) agent, and so reads its entities' data.
+    Worker,
 }
 
 /// A bearer token. With no role it is read-only.

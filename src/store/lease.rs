@@ -4,7 +4,7 @@ use tracing::Instrument as _;
 
 use super::Scope;
 use crate::domain::event::Kind;
-use crate::domain::step::{BeginIfFree, CommitIfHeld, RenewIfHeld, Rule};
+use crate::domain::step::{BeginIfFree, CommitIfHeld, ReleaseIfHeld, RenewIfHeld, Rule};
 use crate::domain::wake::{Claim, Conclusion, Lease, Trigger, WakeRecord};
 use crate::domain::{Error, Id};
 
@@ -37,6 +37,7 @@ impl Scope {
         work: impl FnOnce(Claim) -> F,
     ) -> Result<WakeRecord, Error> {
         let (lease, bounds, seen) = (claim.lease.clone(), claim.bounds, claim.goals.clone());
+        let can_go_on = !claim.trigger.is_aside();
         let span = tracing::info_span!("wake", agent = %self.agent(), entity = %lease.entity, wake = lease.wake, attempt = lease.attempt);
         let committed = async {
             let (attempt, trigger, signals) = (lease.attempt, claim.trigger, claim.signals.len());
@@ -49,6 +50,12 @@ impl Scope {
                     conclusion = async { work(claim).await } => conclusion,
                 },
             };
+            if let Some(how) = conclusion.interrupted.filter(|_| can_go_on) {
+                // If this fails, the lease runs out.
+                let release = ReleaseIfHeld { lease: lease.clone(), how, bills: conclusion.bills };
+                self.apply(&lease.entity, release).await?;
+                return Err(how.into());
+            }
             self.insist(&lease, CommitIfHeld::new(lease.clone(), seen, conclusion), bounds.timeout).await
         };
         let result = committed.instrument(span.clone()).await;

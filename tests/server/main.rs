@@ -7,5 +7,6 @@ mod dashboard;
 mod health;
 mod mcp;
 mod notices;
+mod remote;
 mod site;
 mod webhooks;

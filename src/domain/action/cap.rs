@@ -39,6 +39,43 @@ pub(crate) enum Span {
     Window(Duration),
 }
 
+/// A [`Cap`] as a file or a request spells it.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CapKeys {
+    limit: u32,
+    per: Per,
+    #[serde(default)]
+    per_subject: bool,
+    #[serde(default)]
+    across_entities: bool,
+    #[serde(default)]
+    soft: bool,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "String")]
+struct Per(Span);
+
+impl TryFrom<String> for Per {
+    type Error = &'static str;
+
+    fn try_from(per: String) -> Result<Self, &'static str> {
+        match (per.trim().to_lowercase().as_str(), per.into_duration()) {
+            ("wake", _) => Ok(Self(Span::Wake)),
+            ("goal", _) => Ok(Self(Span::Goal)),
+            (_, Ok(window)) if !window.is_zero() => Ok(Self(Span::Window(window))),
+            _ => Err("a cap is per \"wake\", \"goal\" or a duration such as \"1h\""),
+        }
+    }
+}
+
+impl From<&CapKeys> for Cap {
+    fn from(&CapKeys { limit, per, per_subject, across_entities, soft }: &CapKeys) -> Self {
+        Self { span: per.0, per_subject, across_entities, soft, ..Self::per_wake(limit) }
+    }
+}
+
 impl Cap {
     /// At most `limit` in one wake.
     pub fn per_wake(limit: u32) -> Self {

@@ -8,14 +8,16 @@ use super::action::abandon_running;
 use super::decide::expire;
 use super::goals::{declare, declared_needs, open};
 use super::plan::{appointments_due, opening, whole_micros};
-use super::{Rule, Setting, Shared};
+use super::{Rule, Setting, Shared, spend};
 use crate::domain::action::ActionRecord;
 use crate::domain::agenda::Sighting;
 use crate::domain::clock::{Moment, Timestamp};
 use crate::domain::entity::Entity;
 use crate::domain::signal::{self, MAX_SHOWN, State};
-use crate::domain::wake::{Cause, Chooser, Claim, Conclusion, Lease, Outcome, Trigger, Underway};
-use crate::domain::{Digest, Dossier, Error, Need, Page, Policy};
+use crate::domain::wake::{
+    Cause, Chooser, Claim, Conclusion, Interrupted, Lease, Outcome, Trigger, Underway,
+};
+use crate::domain::{Bills, Digest, Dossier, Error, Need, Page, Policy};
 
 /// The room in a report for one decision, and a third of the room for all of them.
 pub(crate) const NEWS_ROOM: usize = 8_000;
@@ -316,21 +318,30 @@ impl Rule for PinIfHeld {
     }
 }
 
-/// Gives up a lease, so that another worker goes on with the wake at once.
-pub(crate) struct HandBackIfHeld(pub(crate) Lease);
+/// Gives up a lease, so that another attempt goes on with the wake, and pays for what this one is known to have used.
+pub(crate) struct ReleaseIfHeld {
+    pub(crate) lease: Lease,
+    pub(crate) how: Interrupted,
+    pub(crate) bills: Bills,
+}
 
-impl Rule for HandBackIfHeld {
+impl Rule for ReleaseIfHeld {
     type Answer = ();
 
-    fn apply(
-        &self,
-        dossier: &mut Dossier,
-        _: &mut Dossier,
-        Setting { now, .. }: Setting<'_>,
-    ) -> Result<(), Error> {
-        let underway = dossier.entity.held_by(&self.0)?;
-        (underway.lease_until, underway.retry_delay, underway.handed_back) = (now, Duration::ZERO, true);
+    fn shared(&self, policy: &Policy) -> Shared {
+        spend::shared_access(policy)
+    }
+
+    fn apply(&self, dossier: &mut Dossier, shared: &mut Dossier, setting: Setting<'_>) -> Result<(), Error> {
+        let underway = dossier.entity.held_by(&self.lease)?;
+        underway.lease_until = setting.now;
+        if self.how == Interrupted::HandedBack {
+            (underway.retry_delay, underway.handed_back) = (Duration::ZERO, true);
+        }
         dossier.entity.fence += 1;
+        for (model, _, usage) in self.bills.iter().filter(|(_, charged, _)| !charged) {
+            spend::charge(dossier, shared, setting.policy.prices.spend(model, usage), setting);
+        }
         Ok(())
     }
 }

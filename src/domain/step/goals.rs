@@ -142,12 +142,12 @@ impl Proposals {
         keys.map(|key| Need::Goal(key.into())).chain(room)
     }
 
-    /// The open goals as they would be after `changes`.
-    pub(crate) fn preview(seen: &[Goal], changes: &[Change], now: Timestamp) -> Vec<Goal> {
+    /// The open goals as they would be after `changes`, and the warnings.
+    pub(crate) fn preview(seen: &[Goal], changes: &[Change], now: Timestamp) -> (Vec<Goal>, Vec<String>) {
         let mut goals = Table::default();
         seen.iter().cloned().for_each(|goal| goals.load(goal));
-        Self::apply(&mut goals, seen, changes, now);
-        open(&goals)
+        let Self { warnings, .. } = Self::apply(&mut goals, seen, changes, now);
+        (open(&goals), warnings)
     }
 
     /// `seen` is the goals as the model saw them. What the user has changed since stays as they left it.

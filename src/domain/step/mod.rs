@@ -26,7 +26,7 @@ use std::any::Any;
 
 pub(crate) use action::{ClaimActionIfHeld, Claimed, Settle};
 pub use begin::Begin;
-pub(crate) use begin::{BeginIfFree, HandBackIfHeld, NEWS_ROOM, PinIfHeld, RenewIfHeld};
+pub(crate) use begin::{BeginIfFree, NEWS_ROOM, PinIfHeld, ReleaseIfHeld, RenewIfHeld};
 pub(crate) use commit::{CommitIfHeld, MAX_SUMMARY};
 pub(crate) use control::{EditProfile, SetPaused, Start, Stop};
 pub(crate) use decide::DecideIfOpen;

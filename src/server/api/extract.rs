@@ -23,7 +23,7 @@ const TIME_TO_SEND: Duration = Duration::from_secs(30);
 const MAX_COMPLAINT: usize = 500;
 
 /// A request's body, or a reply's. An absent body is read as `{}`.
-pub(super) struct Json<T>(pub(super) T);
+pub(in crate::server) struct Json<T>(pub(in crate::server) T);
 
 /// Some of a request's query parameters.
 pub(super) struct Query<T>(pub(super) T);

@@ -27,7 +27,7 @@ use axum::routing::{any, get};
 use axum::{Extension, Router};
 use utoipa_axum::router::OpenApiRouter;
 
-use self::extract::Json;
+pub(super) use self::extract::Json;
 use self::routes::Routes;
 use super::app::App;
 use super::problem::Problem;
