@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use toml::Spanned;
 use wakeloop::model::Provider;
-use wakeloop::{Kernel, Tool, agent, kernel, tool};
+use wakeloop::{Kernel, Program, Tool, kernel, tool};
 
 use super::mistake::{At as _, Mistake, refuse, span, span_if_on};
 use super::place::Place;
@@ -23,6 +23,7 @@ const TOOL_TIMEOUT: Duration = Duration::from_hours(24);
 section_with_reach! {
     Agent {
         pub(super) instructions: Key<String>,
+        pub(super) remote: Key<bool>,
         strategy: Key<Word<Strategy>>,
         tier: Key<Word<Tier>>,
         protocol: Key<Word<Protocol>>,
@@ -79,10 +80,19 @@ struct Fetch {
 
 impl Agent {
     /// `None` if the agent is the kernel.
-    pub(super) fn command(&self, place: &Place) -> Result<Option<agent::Command>, Mistake> {
+    pub(super) fn command(&self, place: &Place) -> Result<Option<Program>, Mistake> {
         refuse([self.reach().url_span()], "an agent has no URL: a model's is `base_url`, in [model]")?;
         let Some(Target::Program(program)) = self.reach().target(place)? else { return Ok(None) };
-        refuse([span(&self.timeout)], "a command's time is bounded by `timeout` in [limits]")?;
+        self.refuse_the_kernels_keys().map(|()| Some(program))
+    }
+
+    pub(super) fn check_remote(&self) -> Result<(), Mistake> {
+        refuse([self.reach().span()], "a remote agent's workers come by themselves")?;
+        self.refuse_the_kernels_keys()
+    }
+
+    fn refuse_the_kernels_keys(&self) -> Result<(), Mistake> {
+        refuse([span(&self.timeout)], "this agent's time is bounded by `timeout` in [limits]")?;
         let for_the_kernel = [
             span(&self.strategy),
             span(&self.tier),
@@ -96,8 +106,7 @@ impl Agent {
             span(&self.files),
             span(&self.fetch),
         ];
-        refuse(for_the_kernel, "this is for the built-in agent, and not for a `command`")?;
-        Ok(Some(agent::Command::new(program)))
+        refuse(for_the_kernel, "this is for the built-in agent, and not for a `command` or a `remote` one")
     }
 
     pub(super) fn is_command(&self) -> bool {

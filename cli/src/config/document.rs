@@ -10,7 +10,7 @@ use wakeloop::{Policy, Profile};
 use super::agent::Agent;
 use super::entity::Entity;
 use super::mcp::McpServer;
-use super::mistake::{At as _, Mistake, Span, refuse, span, unique};
+use super::mistake::{At as _, Mistake, Span, refuse, span, span_if_on, unique};
 use super::model::{Model, Reflection};
 use super::notices::Notices;
 use super::policy::{Budget, Cadence, Calendar, Goal, Limits, Price, Receipts};
@@ -48,7 +48,7 @@ pub(super) struct Document {
     pub(super) cadence: Cadence,
     calendar: Option<Calendar>,
     #[serde(default)]
-    limits: Limits,
+    pub(super) limits: Limits,
     #[serde(default)]
     budgets: Vec<Spanned<Budget>>,
     #[serde(default)]
@@ -92,7 +92,24 @@ impl Document {
             "an agent has 16 sources at most",
         )?;
         self.receipts.public_keys()?;
+        self.check_remote()?;
         self.check_prices()
+    }
+
+    pub(super) fn is_remote(&self) -> bool {
+        value(&self.agent).is_some_and(|agent| span_if_on(&agent.remote).is_some())
+    }
+
+    fn check_remote(&self) -> Result<(), Mistake> {
+        let Some(agent) = value(&self.agent).filter(|_| self.is_remote()) else {
+            let sources = self.sources.iter().map(|source| span_if_on(&source.remote));
+            return refuse(
+                sources.chain([span(&self.reflection.remote)]),
+                "this needs `remote = true` in [agent]",
+            );
+        };
+        refuse([span(&agent.remote).filter(|_| self.server.is_none())], "workers need a [server] to poll")?;
+        agent.check_remote()
     }
 
     /// Under a money budget, a model with no price would never be called.
@@ -102,7 +119,11 @@ impl Document {
         let is_priced =
             |name: &String| self.prices.iter().any(|price| price.get_ref().model.get_ref() == name);
         let models = value(&self.model).into_iter().chain(value(&self.reflection.model));
-        let why = match models.map(|model| &model.name).find(|name| !is_priced(name)) {
+        let why = match models
+            .map(|model| &model.name)
+            .chain(value(&self.reflection.remote))
+            .find(|name| !is_priced(name))
+        {
             Some(name) => format!("a money budget needs [[prices]] for the model {name:?}"),
             None if self.prices.is_empty() => "a money budget needs [[prices]]".into(),
             None => return Ok(()),

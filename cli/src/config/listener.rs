@@ -55,6 +55,13 @@ impl<'a> Listener<'a> {
         Ok((server.bind(self.address).await.map_err(|error| self.blame(&error))?, logins))
     }
 
+    /// With one more token, which has every role.
+    pub(crate) async fn bind_for_parent(&self, secret: &str) -> Result<Listening, Failure> {
+        let agents = self.workers.iter().flat_map(|(worker, ..)| worker.served_names()).collect();
+        let server = self.server()?.0.token(Grant::application(secret.into()).token(agents));
+        server.bind(self.address).await.map_err(|error| self.blame(&error))
+    }
+
     /// Binds to any port of its host, since its own may be held by the agent that is being checked.
     pub(super) async fn try_binding(&self) -> Result<(), Failure> {
         let unknown = |cause| self.blame(&server::Error::Listen { address: self.address.into(), cause });
@@ -68,8 +75,11 @@ impl<'a> Listener<'a> {
         let mut grants = Vec::<(Grant, Vec<String>)>::new();
         for (worker, section, _) in &self.workers {
             let file = worker.file;
-            server =
-                worker.runs.iter().cloned().fold(server.agent(worker.handle.clone()), server::Server::kernel);
+            server = match file.remote().filter(|_| !file.is_control_only()) {
+                Some(remote) => server.remote(worker.handle.clone(), remote.clone()),
+                None => server.agent(worker.handle.clone()),
+            };
+            server = worker.runs.iter().cloned().fold(server, server::Server::kernel);
             for webhook in &file.document.webhooks {
                 server = server.webhook(file.locate(webhook.build(file.name(), &file.place))?);
             }

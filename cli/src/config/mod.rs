@@ -29,10 +29,12 @@ use std::path::{Path, PathBuf};
 
 use wakeloop::domain::Cadence;
 use wakeloop::receipt::Trust;
+use wakeloop::server::remote::Remote;
 use wakeloop::store::Database;
 use wakeloop::{Builder, Handle, Kernel, Policy, Profile, Wake, proactive};
 
 pub(crate) use self::listener::Listener;
+pub(crate) use self::parse::MAX_BYTES;
 pub(crate) use self::trial::{Finding, try_all};
 pub(crate) use self::worker::Worker;
 
@@ -54,13 +56,16 @@ pub(crate) struct File {
     policy: Policy,
     entities: Vec<Profile>,
     stores: Stores,
+    /// Set if workers in other processes run the agent.
+    remote: Option<Remote>,
+    quiet: bool,
 }
 
 /// Files that are loaded together share the stores that are the same.
 pub(crate) fn load(paths: &[PathBuf]) -> Result<Vec<File>, Failure> {
     let (mut files, stores) = (Vec::<File>::new(), Stores::default());
     for path in paths {
-        let file = File::read(path, &stores)?;
+        let file = File::new(path, parse::read(path)?, &stores)?;
         if let Some(twin) = files.iter().find(|other| other.name() == file.name()) {
             let why = format!("{} has an agent of this name too", twin.path.display());
             return Err(file.blame(Mistake::new(file.document.name.span(), why)));
@@ -76,8 +81,12 @@ fn idle(name: &str) -> Builder {
 }
 
 impl File {
-    fn read(path: &Path, stores: &Stores) -> Result<Self, Failure> {
-        let text = parse::read(path)?;
+    /// A parent process's keys, as if they were a file in the current folder.
+    pub(crate) fn from_json(keys: serde_json::Value, quiet: bool) -> Result<Self, Failure> {
+        Ok(Self { quiet, ..Self::new(Path::new("options"), parse::from_json(keys)?, &Stores::default())? })
+    }
+
+    fn new(path: &Path, text: String, stores: &Stores) -> Result<Self, Failure> {
         let understood = parse::parse(&text).and_then(|document| {
             document.check()?;
             let policy = document.policy()?;
@@ -85,7 +94,23 @@ impl File {
         });
         let (entities, policy, document) = understood.map_err(|mistake| mistake.in_file(path, &text))?;
         let (path, place) = (path.into(), Place::of(path)?);
-        Ok(Self { path, text, place, document, policy, entities, stores: stores.clone() })
+        let remote =
+            document.is_remote().then(|| document.limits.lease().map_or_else(Remote::default, Remote::new));
+        Ok(Self {
+            path,
+            text,
+            place,
+            document,
+            policy,
+            entities,
+            stores: stores.clone(),
+            remote,
+            quiet: false,
+        })
+    }
+
+    pub(crate) fn remote(&self) -> Option<&Remote> {
+        self.remote.as_ref()
     }
 
     pub(crate) fn name(&self) -> &str {
@@ -132,7 +157,7 @@ impl File {
     /// The built-in agent, to replay with. It can't call its model or its tools, and so needs only the secrets
     /// of its MCP servers.
     pub(crate) async fn kernel(&self) -> Result<Option<Kernel>, Failure> {
-        if self.is_command() {
+        if !self.is_kernel() {
             return Ok(None);
         }
         let place = self.place.without_secrets();
@@ -156,8 +181,8 @@ impl File {
         Location::new(url.as_ref(), &self.place)
     }
 
-    fn is_command(&self) -> bool {
-        value(&self.document.agent).is_some_and(Agent::is_command)
+    fn is_kernel(&self) -> bool {
+        self.remote.is_none() && !value(&self.document.agent).is_some_and(Agent::is_command)
     }
 
     fn locate<T>(&self, result: Result<T, Mistake>) -> Result<T, Failure> {

@@ -4,8 +4,9 @@ use serde::Deserialize;
 use toml::Spanned;
 use wakeloop::model::Provider;
 use wakeloop::reflect::ByModel;
+use wakeloop::server::remote::Remote;
 
-use super::mistake::{At as _, Mistake, refuse, span};
+use super::mistake::{At as _, Mistake, at_most_one, refuse, span};
 use super::place::Place;
 use super::reach::{self, Header};
 use super::settings::Settings as _;
@@ -68,6 +69,8 @@ pub(super) struct Reflection {
     by: Key<Word<By>>,
     instructions: Key<String>,
     pub(super) model: Key<Model>,
+    /// The name of the model that workers reflect on.
+    pub(super) remote: Key<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
@@ -79,16 +82,26 @@ enum By {
 
 impl Reflection {
     /// `None` is reflection by rules.
-    pub(super) fn build(&self, usual: &Key<Model>, place: &Place) -> Result<Option<ByModel>, Mistake> {
-        let for_a_model = [span(&self.instructions), span(&self.model)];
+    pub(super) fn build(
+        &self,
+        usual: &Key<Model>,
+        remote: Option<&Remote>,
+        place: &Place,
+    ) -> Result<Option<ByModel>, Mistake> {
+        let for_a_model = [span(&self.instructions), span(&self.model), span(&self.remote)];
         if value(&self.by) == Some(&Word(By::Rules)) {
             return refuse(for_a_model, "this is for `by = \"model\"`").map(|()| None);
         }
-        let Some(model) = self.model.as_ref().or(usual.as_ref()) else {
-            let keys = for_a_model.into_iter().chain([span(&self.by)]);
-            return refuse(keys, "reflection by a model needs [model] or [reflection.model]").map(|()| None);
+        at_most_one([span(&self.model), span(&self.remote)], "`model` and `remote`")?;
+        let step = match (remote.zip(value(&self.remote)), self.model.as_ref().or(usual.as_ref())) {
+            (Some((remote, name)), _) => ByModel::new(remote.model(name)),
+            (None, Some(model)) => ByModel::new(Model::provider(model, place)?),
+            (None, None) => {
+                let keys = for_a_model.into_iter().chain([span(&self.by)]);
+                return refuse(keys, "reflection by a model needs [model] or [reflection.model]")
+                    .map(|()| None);
+            }
         };
-        let step = ByModel::new(Model::provider(model, place)?);
         Ok(Some(value(&self.instructions).into_iter().fold(step, ByModel::instructions)))
     }
 }

@@ -3,11 +3,13 @@
 use std::io::{ErrorKind, Read as _};
 use std::path::Path;
 
+use serde_json::Value;
+
 use super::document::Document;
 use super::mistake::Mistake;
 use crate::Failure;
 
-const MAX_BYTES: u64 = 16 << 20;
+pub(crate) const MAX_BYTES: u64 = 16 << 20;
 
 pub(super) fn read(path: &Path) -> Result<String, Failure> {
     let unreadable = |why: &str| Failure::config(format!("cannot read {}: {why}", path.display()));
@@ -31,6 +33,23 @@ pub(super) fn read(path: &Path) -> Result<String, Failure> {
         }
         None => Ok(text),
     }
+}
+
+/// TOML has no null, so a key with one counts as left out.
+pub(super) fn from_json(keys: Value) -> Result<String, Failure> {
+    fn without_nulls(value: Value) -> Value {
+        match value {
+            Value::Array(items) => items.into_iter().map(without_nulls).collect(),
+            Value::Object(keys) => keys
+                .into_iter()
+                .filter(|(_, it)| !it.is_null())
+                .map(|(key, it)| (key, without_nulls(it)))
+                .collect(),
+            other => other,
+        }
+    }
+    toml::to_string(&without_nulls(keys))
+        .map_err(|error| Failure::config(format!("in the configuration: {error}")))
 }
 
 pub(super) fn parse(text: &str) -> Result<Document, Mistake> {

@@ -55,6 +55,10 @@ pub(super) struct Limits {
 }
 
 impl Limits {
+    pub(super) fn lease(&self) -> Option<std::time::Duration> {
+        value(&self.lease).map(|lease| lease.0)
+    }
+
     pub(super) fn build(&self) -> Result<wakeloop::Limits, Mistake> {
         wakeloop::Limits::default()
             .given(&self.actions_per_wake, |limits, count| limits.actions_per_wake(*count))?

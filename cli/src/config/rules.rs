@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 use toml::Spanned;
-use wakeloop::action;
-use wakeloop::domain::clock::IntoDuration as _;
+use wakeloop::action::WrittenCap;
 use wakeloop::tool::Governed;
 
 use super::mistake::{Mistake, at_most_one, span, span_if_on};
@@ -22,7 +21,7 @@ pub(super) struct Rules {
     pub(super) approval_lasts: Key<Interval>,
     pub(super) subject: Key<Vec<String>>,
     pub(super) bind: Key<BTreeMap<String, Pointer>>,
-    pub(super) caps: Key<Vec<Cap>>,
+    pub(super) caps: Key<Vec<WrittenCap>>,
     pub(super) once: Key<bool>,
     pub(super) once_per: Key<Interval>,
     pub(super) hold_repeats_for: Key<Wait>,
@@ -65,40 +64,4 @@ fn setting<T: Clone + Send + Sync + 'static>(
 ) -> Key<Adjustment> {
     let value = key.clone()?;
     Some(Spanned::new(value.span(), Arc::new(move |tool| set(tool, value.get_ref().clone()))))
-}
-
-#[derive(Clone, Deserialize)]
-#[serde(try_from = "CapKeys")]
-pub(super) struct Cap(action::Cap);
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct CapKeys {
-    limit: u32,
-    per: String,
-    #[serde(default)]
-    per_subject: bool,
-    #[serde(default)]
-    across_entities: bool,
-    #[serde(default)]
-    soft: bool,
-}
-
-impl TryFrom<CapKeys> for Cap {
-    type Error = &'static str;
-
-    fn try_from(
-        CapKeys { limit, per, per_subject, across_entities, soft }: CapKeys,
-    ) -> Result<Self, &'static str> {
-        let cap = match (per.trim().to_lowercase().as_str(), per.into_duration()) {
-            (_, Ok(window)) if !window.is_zero() => action::Cap::per(window, limit),
-            ("wake" | "goal", _) if across_entities => return Err("a cap across entities is per a duration"),
-            ("wake", _) => action::Cap::per_wake(limit),
-            ("goal", _) => action::Cap::per_goal(limit),
-            _ => return Err("a cap is per \"wake\", \"goal\" or a duration such as \"1h\""),
-        };
-        let cap = if per_subject { cap.per_subject() } else { cap };
-        let cap = if across_entities { cap.across_entities() } else { cap };
-        Ok(Self(if soft { cap.soft() } else { cap }))
-    }
 }

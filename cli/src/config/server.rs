@@ -67,10 +67,14 @@ impl Token {
 
 impl Grant {
     pub(super) const OWNER: &str = "owner";
-    const ALL_ROLES: [Role; 2] = [Role::Operator, Role::Approver];
+    const ALL_ROLES: [Role; 3] = [Role::Operator, Role::Approver, Role::Worker];
 
     pub(super) fn owner(secret: String) -> Self {
         Self { name: Self::OWNER.into(), secret, roles: Self::ALL_ROLES.into(), entities: None, rate: None }
+    }
+
+    pub(super) fn application(secret: String) -> Self {
+        Self { name: "application".into(), ..Self::owner(secret) }
     }
 
     pub(super) fn token(self, agents: Vec<String>) -> server::Token {

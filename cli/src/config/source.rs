@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use toml::Spanned;
 use wakeloop::heartbeat::Watch;
+use wakeloop::server::remote::Remote;
 use wakeloop::source::{self, Look};
 
 use super::mistake::{At as _, Mistake, at_most_one, refuse, span, span_if_on};
@@ -20,6 +21,8 @@ section_with_reach! {
         pub(super) name: Spanned<String>,
         silent_baseline: Key<bool>,
         timeout: Key<Interval>,
+
+        pub(super) remote: Key<bool>,
 
         own_cursor: Key<bool>,
 
@@ -43,14 +46,21 @@ struct NextToken {
 }
 
 impl Source {
-    pub(super) fn watch(&self, place: &Place) -> Result<Watch, Mistake> {
-        let source = self.build(place)?;
+    pub(super) fn watch(&self, remote: Option<&Remote>, place: &Place) -> Result<Watch, Mistake> {
+        let source = match remote.filter(|_| self.is_remote()) {
+            Some(remote) => self.check_kind().map(|()| Arc::new(remote.source(self.name.get_ref())))?,
+            None => self.build(place)?,
+        };
         let look = move |look: Look| {
             let source = source.clone();
             async move { source.look(look).await }
         };
         let watch = Watch::new(self.name.get_ref(), look).timeout(self.timeout());
         Ok(watch.when(&self.silent_baseline, Watch::silent_baseline))
+    }
+
+    pub(super) fn is_remote(&self) -> bool {
+        span_if_on(&self.remote).is_some()
     }
 
     pub(super) fn timeout(&self) -> Duration {
@@ -76,7 +86,10 @@ impl Source {
 
     fn check_kind(&self) -> Result<(), Mistake> {
         let reach = self.reach();
-        at_most_one([reach.span(), span(&self.path)], "`command`, `url` and `path`")?;
+        at_most_one(
+            [reach.span(), span(&self.path), span_if_on(&self.remote)],
+            "`command`, `url`, `path` and `remote`",
+        )?;
         at_most_one([span(&self.next_url), span(&self.next_token)], "`next_url` and `next_token`")?;
         refuse(
             [span_if_on(&self.own_cursor).filter(|_| self.command.is_none())],

@@ -11,7 +11,7 @@ use wakeloop::{Invalid, governed};
 use super::mistake::{At as _, Mistake, refuse, span};
 use super::place::Place;
 use super::reach::{Header, Target, section_with_reach};
-use super::rules::{Cap, Rules};
+use super::rules::Rules;
 use super::settings::Settings as _;
 use super::value::{Interval, Json, Key, Matches, Named, Pointer, Wait, Word, value};
 
@@ -36,7 +36,7 @@ section_with_reach! {
         approval_lasts: Key<Interval>,
         subject: Key<Vec<String>>,
         bind: Key<BTreeMap<String, Pointer>>,
-        caps: Key<Vec<Cap>>,
+        caps: Key<Vec<wakeloop::action::WrittenCap>>,
         once: Key<bool>,
         once_per: Key<Interval>,
         hold_repeats_for: Key<Wait>,

@@ -140,10 +140,12 @@ impl Trial<'_> {
                 self.found(part, self.call(model).await);
             }
         }
-        if let Err(mistake) = document.reflection.build(&document.model, &place.without_secrets()) {
+        if let Err(mistake) =
+            document.reflection.build(&document.model, self.file.remote(), &place.without_secrets())
+        {
             self.judged("reflection", Err(mistake));
         }
-        for source in &document.sources {
+        for source in document.sources.iter().filter(|source| !source.is_remote()) {
             self.found(format!("source {}", source.name.get_ref()), self.look(source).await);
         }
         if let Some(notices) = &document.notices {
@@ -155,6 +157,9 @@ impl Trial<'_> {
 
     fn agent(&self) -> Result<String, Mistake> {
         let file = self.file;
+        if file.remote().is_some() {
+            return Ok("remote, so its workers were not tried".into());
+        }
         if let Some(agent) = value(&file.document.agent)
             && agent.command(&file.place)?.is_some()
         {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use toml::Spanned;
+use wakeloop::server::remote::{Command, Remote};
 use wakeloop::store::Database;
 use wakeloop::{Builder, Handle, Kernel, Policy, Tool, Wake, kernel, proactive};
 
@@ -58,7 +59,7 @@ impl File {
         }
         let governed = tools.iter().filter_map(|tool| tool.as_governed());
         let builder = governed.fold(builder, Builder::tool).policy(policy).store(store.clone());
-        Ok((builder.build().await?, store))
+        Ok((if self.quiet { builder.quiet() } else { builder }.build().await?, store))
     }
 
     fn signing(&self, policy: Policy) -> Result<Policy, Mistake> {
@@ -68,11 +69,11 @@ impl File {
     fn working(&self, tools: &Tools) -> Result<Builder, Mistake> {
         let (document, place) = (&self.document, &self.place);
         let mut builder = self.agent(tools)?;
-        if let Some(reflection) = document.reflection.build(&document.model, place)? {
+        if let Some(reflection) = document.reflection.build(&document.model, self.remote(), place)? {
             builder = builder.reflection(reflection);
         }
         for source in &document.sources {
-            builder = builder.watch(source.watch(place)?);
+            builder = builder.watch(source.watch(self.remote(), place)?);
         }
         if let Some(notices) = &document.notices {
             let receiver = Arc::new(Notices::receiver(notices, place)?);
@@ -88,14 +89,17 @@ impl File {
 
     fn agent(&self, tools: &Tools) -> Result<Builder, Mistake> {
         let section = value(&self.document.agent);
-        let Some(command) = section.map(|agent| agent.command(&self.place)).transpose()?.flatten() else {
-            let model = Model::provider(self.model()?, &self.place)?;
-            return Ok(proactive(
-                self.name(),
-                self.kernel_on(model, tools)?.build().at(&self.document.name)?,
-            ));
+        let command = section.map(|agent| agent.command(&self.place)).transpose()?.flatten();
+        let builder = match (self.remote.clone(), command) {
+            (Some(remote), _) => proactive(self.name(), tools.iter().cloned().fold(remote, Remote::tool)),
+            (None, Some(program)) => {
+                proactive(self.name(), tools.iter().cloned().fold(Command::new(program), Command::tool))
+            }
+            (None, None) => {
+                let kernel = self.kernel_on(Model::provider(self.model()?, &self.place)?, tools)?;
+                return Ok(proactive(self.name(), kernel.build().at(&self.document.name)?));
+            }
         };
-        let builder = proactive(self.name(), command);
         builder.given(section.and_then(|agent| agent.instructions.as_ref()), |builder, instructions| {
             let instructions = instructions.trim().to_owned();
             builder.input(move |wake: Wake| {
@@ -122,7 +126,7 @@ impl File {
         let Some(at) = value(&self.document.server).and_then(|server| span_if_on(&server.runs)) else {
             return Ok(None);
         };
-        refuse([self.is_command().then(|| at.clone())], "only the built-in agent has standalone runs")?;
+        refuse([(!self.is_kernel()).then(|| at.clone())], "only the built-in agent has standalone runs")?;
         let kernel = self.kernel_on(Model::provider(self.model()?, &self.place)?, tools)?;
         let kernel = kernel.store_with(store, self.signing(self.document.bounds()?)?);
         kernel.build().map(Some).map_err(|error| Mistake::new(at, error))

@@ -39,12 +39,17 @@ pub(crate) enum Span {
     Window(Duration),
 }
 
-/// A [`Cap`] as a file or a request spells it.
+/// A [`Cap`] as a file or a request spells it: `limit`, `per` (`"wake"`, `"goal"` or a duration), and the switches
+/// `per_subject`, `across_entities` and `soft`.
 #[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "Keys")]
+pub struct WrittenCap(pub Cap);
+
+#[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct CapKeys {
+struct Keys {
     limit: u32,
-    per: Per,
+    per: String,
     #[serde(default)]
     per_subject: bool,
     #[serde(default)]
@@ -53,26 +58,18 @@ pub struct CapKeys {
     soft: bool,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(try_from = "String")]
-struct Per(Span);
-
-impl TryFrom<String> for Per {
+impl TryFrom<Keys> for WrittenCap {
     type Error = &'static str;
 
-    fn try_from(per: String) -> Result<Self, &'static str> {
-        match (per.trim().to_lowercase().as_str(), per.into_duration()) {
-            ("wake", _) => Ok(Self(Span::Wake)),
-            ("goal", _) => Ok(Self(Span::Goal)),
-            (_, Ok(window)) if !window.is_zero() => Ok(Self(Span::Window(window))),
-            _ => Err("a cap is per \"wake\", \"goal\" or a duration such as \"1h\""),
-        }
-    }
-}
-
-impl From<&CapKeys> for Cap {
-    fn from(&CapKeys { limit, per, per_subject, across_entities, soft }: &CapKeys) -> Self {
-        Self { span: per.0, per_subject, across_entities, soft, ..Self::per_wake(limit) }
+    fn try_from(Keys { limit, per, per_subject, across_entities, soft }: Keys) -> Result<Self, &'static str> {
+        let span = match (per.trim().to_lowercase().as_str(), per.into_duration()) {
+            (_, Ok(window)) if !window.is_zero() => Span::Window(window),
+            ("wake" | "goal", _) if across_entities => return Err("a cap across entities is per a duration"),
+            ("wake", _) => Span::Wake,
+            ("goal", _) => Span::Goal,
+            _ => return Err("a cap is per \"wake\", \"goal\" or a duration such as \"1h\""),
+        };
+        Ok(Self(Cap { span, per_subject, across_entities, soft, ..Cap::per_wake(limit) }))
     }
 }
 

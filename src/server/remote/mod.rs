@@ -100,7 +100,9 @@ struct Said {
 impl Agent for Remote {
     async fn run(&self, wake: Wake) -> Result<Transcript, BoxError> {
         match self.desk.have_done(Job::of_wake(wake, &self.tools)?).await {
-            Ok(Said { output, changed }) => Ok(changed.into_iter().fold(Transcript::new(output), Transcript::changed)),
+            Ok(Said { output, changed }) => {
+                Ok(changed.into_iter().fold(Transcript::new(output), Transcript::changed))
+            }
             Err(End::Failed(fault)) => Err(fault.into_error()),
             Err(End::Interrupted(how)) => Err(how.into()),
             Err(End::Untaken) => Err(Interrupted::HandedBack.into()),

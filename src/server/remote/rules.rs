@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use crate::domain::Invalid;
-use crate::domain::action::{self, CapKeys};
+use crate::domain::action::{self, WrittenCap};
 use crate::domain::clock::IntoDuration as _;
 use crate::tool::{Governed, Tool, governed};
 
@@ -23,7 +23,7 @@ pub(super) struct Rules {
     once: bool,
     once_per: Option<Span>,
     hold_repeats_for: Option<Span>,
-    caps: Vec<CapKeys>,
+    caps: Vec<WrittenCap>,
 }
 
 /// A duration such as `"15m"`.
@@ -48,7 +48,7 @@ impl Rules {
     pub(super) fn govern(&self, tool: impl Tool) -> Governed {
         let tool = governed(tool).subject(&self.subject).timeout(self.timeout());
         let tool = self.bind.iter().fold(tool, |tool, (argument, pointer)| tool.bind(argument, pointer));
-        let tool = self.caps.iter().fold(tool, |tool, keys| tool.cap(keys.into()));
+        let tool = self.caps.iter().fold(tool, |tool, cap| tool.cap(cap.0.clone()));
         let tool = self.approval_lasts.iter().fold(tool, |tool, lasts| tool.approval_lasts(lasts.0));
         let tool = match (self.once, self.once_per, self.hold_repeats_for) {
             (true, _, _) => tool.once(),
