@@ -107,7 +107,7 @@ pub(crate) fn time_zone(name: &str) -> Result<TimeZone, Invalid> {
 }
 
 /// A duration in its two largest units, such as `2h 5m`.
-pub(crate) fn human(duration: Duration) -> String {
+pub fn human(duration: Duration) -> String {
     if duration < Duration::from_millis(999) {
         return format!("{}ms", duration.as_millis());
     }

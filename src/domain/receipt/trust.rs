@@ -31,6 +31,11 @@ impl Trust {
         self
     }
 
+    /// Whether it has a key, and so checks more than the chain.
+    pub fn requires_signatures(&self) -> bool {
+        !self.keys.is_empty()
+    }
+
     /// Requires signatures only from this wake on, for a key that came later than the entity. The newest
     /// wake must be signed in any case, since it vouches for those before.
     pub fn signed_from(self, wake: u64) -> Self {
