@@ -1,8 +1,13 @@
 //! The command line.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+
+use clap::parser::ValueSource;
+use clap::{Arg, ArgMatches, CommandFactory, FromArgMatches};
 
 use crate::commands::Command;
+
+const DEFAULT_CONFIG: &str = "wakeloop.toml";
 
 /// Runs a governed, proactive agent from one TOML file.
 #[derive(Debug, clap::Parser)]
@@ -19,7 +24,7 @@ pub(crate) struct Cli {
 #[command(next_help_heading = "Global options")]
 pub(crate) struct Global {
     /// An agent's file. Repeat it for several agents
-    #[arg(long, short, global = true, value_name = "FILE", default_value = "wakeloop.toml")]
+    #[arg(long, short, global = true, value_name = "FILE", default_value = DEFAULT_CONFIG)]
     pub(crate) config: Vec<PathBuf>,
     /// The agent that is meant, when there are several
     #[arg(long, global = true, value_name = "NAME")]
@@ -27,4 +32,39 @@ pub(crate) struct Global {
     /// Print the result as JSON
     #[arg(long, global = true)]
     pub(crate) json: bool,
+}
+
+impl Cli {
+    /// Parses the process's arguments.
+    pub(crate) fn from_env() -> Result<Self, clap::Error> {
+        // Of a global option, clap keeps only the values nearest the end, and `-c a pause --all -c b` would miss `a`.
+        let command = Self::command().mut_arg("config", |config| config.global(false));
+        let config = command.get_arguments().find(|it| it.get_id() == "config").cloned().unwrap_or_default();
+        let matches = handed_down(command, &config).try_get_matches()?;
+        let mut cli = Self::from_arg_matches(&matches)?;
+        let levels = std::iter::successors(Some(&matches), |level| level.subcommand().map(|(_, next)| next));
+        let given = Vec::from_iter(levels.flat_map(given_configs).cloned());
+        if !given.is_empty() {
+            cli.global.config = given;
+        }
+        Ok(cli)
+    }
+}
+
+fn handed_down(command: clap::Command, option: &Arg) -> clap::Command {
+    command.mut_subcommands(|command| handed_down(command.arg(option), option))
+}
+
+fn given_configs(level: &ArgMatches) -> impl Iterator<Item = &PathBuf> {
+    level
+        .get_many("config")
+        .filter(|_| level.value_source("config") == Some(ValueSource::CommandLine))
+        .unwrap_or_default()
+}
+
+impl Global {
+    /// Whether a file was named, or the default one exists.
+    pub(crate) fn has_config(&self) -> bool {
+        self.config != [Path::new(DEFAULT_CONFIG)] || Path::new(DEFAULT_CONFIG).exists()
+    }
 }

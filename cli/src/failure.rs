@@ -1,11 +1,9 @@
 //! Why a command failed, and the exit code that says so.
 
-use std::fmt;
-use std::io::{self, Write};
-use std::process::ExitCode;
+use std::{fmt, io};
 
 use wakeloop::Error;
-use wakeloop::domain::text::{describe, one_line};
+use wakeloop::domain::text::describe;
 
 /// The exit codes. Scripts rely on them, and `docs/cli.md` lists them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,13 +41,6 @@ impl Failure {
 
     pub(crate) fn failed(message: impl fmt::Display) -> Self {
         Self::new(Exit::Failed, message)
-    }
-
-    /// Prints it. A message may quote a file or a server, so it is escaped too.
-    pub(crate) fn report(self) -> ExitCode {
-        let lines = Vec::from_iter(self.message.lines().map(|line| one_line(line, usize::MAX)));
-        _ = writeln!(io::stderr(), "error: {}", lines.join("\n"));
-        ExitCode::from(self.exit as u8)
     }
 }
 

@@ -183,24 +183,3 @@ fn what_cannot_be_replayed_is_refused() {
     let decade = minutes(&[0, 5_000_000]).cadence(Cadence::new("1s", "1m").unwrap());
     assert!(refusal(decade).contains("too long to replay every 1s"));
 }
-
-#[cfg(feature = "builtins")]
-#[test]
-fn the_command_reads_a_file_from_powershell_and_writes_json_and_a_chart() {
-    let folder = tempfile::tempdir().unwrap();
-    let text = "\u{feff}2025-01-06T00:00:00Z\r\n2025-01-06T10:00:00Z\r\n";
-    let bytes: Vec<_> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    std::fs::write(folder.path().join("events.txt"), bytes).unwrap();
-    let output = std::process::Command::new(crate::example("backtest"))
-        .current_dir(folder.path())
-        .args(["events.txt", "--json", "--svg", "chart.svg", "--min", "5m", "--eagerness", "0.5"])
-        .output()
-        .unwrap();
-
-    let same = minutes(&[0, 600]).cadence(Cadence::new("5m", "24h").unwrap()).eagerness(0.5);
-    assert_eq!(
-        String::from_utf8_lossy(&output.stdout).trim(),
-        serde_json::to_string(&same.run().unwrap()).unwrap()
-    );
-    assert_eq!(std::fs::read_to_string(folder.path().join("chart.svg")).unwrap(), same.svg().unwrap());
-}

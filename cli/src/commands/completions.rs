@@ -1,10 +1,8 @@
 //! `completions`.
 
-use std::io::{self, Write};
-
 use clap::CommandFactory;
 
-use crate::{Cli, Failure, Global};
+use crate::{Cli, Failure, Global, output};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -15,5 +13,5 @@ pub(crate) async fn run(Args { shell }: Args, _: &Global) -> Result<(), Failure>
     // The generator panics if it can't write.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "wakeloop", &mut script);
-    Ok(io::stdout().write_all(&script)?)
+    output::print(&String::from_utf8_lossy(&script))
 }

@@ -1,11 +1,67 @@
 //! The commands, in the order that `--help` lists them.
 
+mod approvals;
+mod backtest;
 mod completions;
+mod control;
+mod decide;
+mod follow_ups;
+mod goals;
+mod history;
+mod replay;
+mod spanning;
+mod start;
+mod status;
+mod verify;
+mod wake;
+mod wakes;
 
 use crate::{Failure, Global};
 
 #[derive(Debug, clap::Subcommand)]
 pub(crate) enum Command {
+    /// List the entities, with their state and next wake
+    Status(status::Args),
+    /// Give entities a loop, or revive stopped ones
+    Start(start::Args),
+    /// End an entity's loop, and keep its history
+    Stop(control::One),
+    /// Hold actions and skip wakes
+    Pause(control::OneOrAll),
+    /// End a pause
+    Unpause(control::OneOrAll),
+    /// Ask for a wake, or send a signal
+    Wake(wake::Args),
+    /// List, add, edit or complete goals
+    Goals(goals::Args),
+    /// List, add or close dated promises
+    FollowUps(follow_ups::Args),
+    /// List an entity's signals
+    Signals(history::Signals),
+    /// List an entity's wakes, or show one
+    Wakes(wakes::Args),
+    /// List an entity's audit trail
+    Actions(history::Actions),
+    /// List the approvals, questions and unknown actions that wait
+    Approvals(approvals::Args),
+    /// Let an action run, once, with exactly its arguments
+    Approve(decide::Decision),
+    /// Refuse an action or a question
+    Deny(decide::Deny),
+    /// Answer a question
+    Answer(decide::Answer),
+    /// Say whether an unknown action happened
+    Resolve(decide::Resolve),
+    /// Check the ledgers' hash chains and signatures
+    Verify(verify::Args),
+    /// Run the kernel's journals again, with no model or tool
+    Replay(replay::Args),
+    /// Print all that is stored about an entity, as JSON
+    Export(control::One),
+    /// Delete all that is stored about an entity
+    Forget(control::Forget),
+    /// Compare four ways of waking on past event times
+    Backtest(backtest::Args),
     /// Print a shell's completion script
     Completions(completions::Args),
 }
@@ -13,6 +69,27 @@ pub(crate) enum Command {
 impl Command {
     pub(crate) async fn run(self, global: &Global) -> Result<(), Failure> {
         match self {
+            Self::Status(args) => status::run(args, global).await,
+            Self::Start(args) => start::run(args, global).await,
+            Self::Stop(args) => control::stop(args, global).await,
+            Self::Pause(args) => control::set_paused(args, true, global).await,
+            Self::Unpause(args) => control::set_paused(args, false, global).await,
+            Self::Wake(args) => wake::run(args, global).await,
+            Self::Goals(args) => goals::run(args, global).await,
+            Self::FollowUps(args) => follow_ups::run(args, global).await,
+            Self::Signals(args) => history::signals(args, global).await,
+            Self::Wakes(args) => wakes::run(args, global).await,
+            Self::Actions(args) => history::actions(args, global).await,
+            Self::Approvals(args) => approvals::run(args, global).await,
+            Self::Approve(args) => decide::approve(args, global).await,
+            Self::Deny(args) => decide::deny(args, global).await,
+            Self::Answer(args) => decide::answer(args, global).await,
+            Self::Resolve(args) => decide::resolve(args, global).await,
+            Self::Verify(args) => verify::run(args, global).await,
+            Self::Replay(args) => replay::run(args, global).await,
+            Self::Export(args) => control::export(args, global).await,
+            Self::Forget(args) => control::forget(args, global).await,
+            Self::Backtest(args) => backtest::run(args, global).await,
             Self::Completions(args) => completions::run(args, global).await,
         }
     }

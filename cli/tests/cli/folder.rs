@@ -48,11 +48,11 @@ impl Folder {
         fs::read_to_string(self.path(name)).unwrap_or_default()
     }
 
-    /// The binary, with no environment but `PATH` and `USER=tester`.
+    /// The binary, with no environment but `PATH`.
     pub(crate) fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_wakeloop"));
         command.args(args).current_dir(self.0.path()).stdin(Stdio::null());
-        command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("USER", "tester");
+        command.env_clear().env("PATH", std::env::var_os("PATH").unwrap());
         command
     }
 
