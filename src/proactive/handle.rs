@@ -155,8 +155,8 @@ impl Handle {
     /// Calls a tool for a model outside the loop, such as an MCP client, which the ledger names as `caller`.
     ///
     /// The call is a direct wake, as in [`Envelope::around`](crate::govern::Envelope::around), of an entity that
-    /// must exist. All the calls within one cadence `min` share the caps of a single wake, and a hold in one can
-    /// be overridden in a later one. It fails with an [`Error`] if no wake began, and else with a
+    /// exists and was not stopped. All the calls within one cadence `min` share the caps of a single wake, and a
+    /// hold in one can be overridden in a later one. It fails with an [`Error`] if no wake began, and else with a
     /// [`govern::Error`](crate::govern::Error). A shutdown gives it the same grace as other wakes.
     pub async fn call_tool(
         &self,

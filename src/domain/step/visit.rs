@@ -4,9 +4,10 @@ use super::{Begin, BeginIfFree, Rule, Setting, Shared};
 use crate::domain::entity::Entity;
 use crate::domain::visit::MAX_REFUSED;
 use crate::domain::wake::{Claim, Trigger};
-use crate::domain::{Dossier, Error, Need, Policy};
+use crate::domain::{Dossier, Error, Invalid, Need, Policy};
 
-/// Begins a direct wake that goes on from the counts of the entity's visit. It creates no entity.
+/// Begins a direct wake that goes on from the counts of the entity's visit. It creates no entity,
+/// and undoes no stop.
 #[derive(Clone, Copy)]
 pub(crate) struct BeginVisitIfFree;
 
@@ -27,6 +28,7 @@ impl Rule for BeginVisitIfFree {
         shared: &mut Dossier,
         setting: Setting<'_>,
     ) -> Result<Claim, Error> {
+        Invalid::unless(!dossier.entity.stopped, "the entity", "started again by a person first")?;
         let length = dossier.entity.cadence(setting.policy).min();
         let mut visit = dossier.entity.visit.as_deref().cloned().unwrap_or_default().at(setting.now, length);
         if visit.is_flooded() {

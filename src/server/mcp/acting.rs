@@ -60,12 +60,13 @@ pub(super) struct Wake {
     id: Option<String>,
 }
 
-/// It is always a signal, since a person's call would not wait out a back-off. The kind is fixed, so that a
-/// model can't pass for a webhook or use up the id of a delivery.
+/// It is always a signal, since a person's call would break quiet hours and a back-off. The kind is fixed,
+/// so that a model can't pass for a webhook or use up the id of a delivery.
 pub(super) async fn wake(Wake { signal, id }: Wake, call: Call) -> Reply {
     let signal = Signal::new("mcp", signal.unwrap_or("A wake was asked for.".into()));
     let signal = Signal { id: id.filter(|id| !id.is_empty()), ..signal };
-    Ok(json!(call.handle().wake_with(&call.entity().await?, signal).await?))
+    let ticket = call.handle().wake_if_started(&call.entity().await?, signal).await?;
+    Ok(json!(ticket.ok_or("Not done: the entity is stopped, and only a person can start it.")?))
 }
 
 /// Runs as a task of its own, since an effect that was dropped along with its client would be left unknown.
