@@ -82,4 +82,7 @@ mod manual {
     struct Pace;
     #[doc = include_str!("../docs/cost.md")]
     struct Cost;
+    #[cfg(all(feature = "server", feature = "mcp"))]
+    #[doc = include_str!("../docs/mcp.md")]
+    struct Mcp;
 }
