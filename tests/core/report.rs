@@ -167,3 +167,34 @@ async fn the_goals_that_a_model_adds_cannot_cut_a_pinned_objective() {
     assert!(theirs.contains("more bytes]"), "the model's goals should have run out of room");
     assert!(pinned.contains(&objective), "{pinned}");
 }
+
+#[tokio::test]
+async fn a_long_payload_of_any_shape_is_shown_as_json_with_its_short_fields_whole() {
+    fn any(rng: &mut fastrand::Rng, levels: u32) -> serde_json::Value {
+        let text = |rng: &mut fastrand::Rng| {
+            let length = rng.choice([0, 3, 40, 300]).unwrap();
+            String::from_iter((0..length).map(|_| rng.choice(['a', '"', '\0', '🦀']).unwrap()))
+        };
+        let count = rng.choice([0, 1, 4, 12]).unwrap();
+        match rng.u8(..if levels == 0 { 2 } else { 6 }) {
+            0 => rng.f64().into(),
+            1 => text(rng).into(),
+            2 | 3 => (0..count).map(|_| any(rng, levels - 1)).collect(),
+            _ => (0..count).map(|_| (text(rng), any(rng, levels - 1))).collect(),
+        }
+    }
+
+    let process = world().await.started(|b| b.limits(Limits::default().signal_refill("0s"))).await;
+    let mut rng = fastrand::Rng::with_seed(1);
+    for _ in 0..100 {
+        let payload = json!({"a": "x".repeat(5_000), "b": any(&mut rng, 3), "title": "Kept"});
+        process.wake_with("e", Signal::new("hook", payload)).await.unwrap();
+        let turn = process.turn().await;
+        let line =
+            turn.report().lines().find_map(|line| line.strip_prefix("- just now, \"hook\": ")).unwrap();
+        let shown: serde_json::Value = serde_json::from_str(line).expect(line);
+        assert!(line.len() <= 4_000 && shown["title"] == "Kept", "{line}");
+        assert!(shown["a"].as_str().unwrap().ends_with(" more bytes]"));
+        process.succeed(turn).await;
+    }
+}
