@@ -94,6 +94,10 @@ impl Sender {
                 let field = form.and_then(|form| form_urlencoded::parse(form).next());
                 let payload = json(field.as_ref().map_or(body, |(_, payload)| payload.as_bytes()))?;
                 let (id, event) = (needed("x-github-delivery")?.into(), needed("x-github-event")?);
+                // The header is not signed, so it must not be able to pass for the action, which is.
+                if event.contains('.') {
+                    return Err(Problem::invalid("x-github-event is not the name of an event"));
+                }
                 let event =
                     word(&payload["action"]).map_or(event.into(), |action| format!("{event}.{action}"));
                 Ok(Delivery { scheme: Scheme::GitHub, id: Some(id), event: Some(event), payload })

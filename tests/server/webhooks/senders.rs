@@ -71,6 +71,7 @@ async fn githubs_signature_is_checked_before_the_body_is_parsed() {
         "401 unauthorized"
     );
     assert_eq!(told(from_github(&site, "issues", "", comment())).await, "400 invalid");
+    assert_eq!(told(from_github(&site, "issues.opened", "1", comment())).await, "400 invalid");
     assert_eq!(told(site.request(Method::POST, "/hooks/other")).await, "404 not_found");
     assert_eq!(stored(&site).await, []);
 }
