@@ -58,6 +58,11 @@ mod manual {
     struct Loop;
     #[doc = include_str!("../docs/actions.md")]
     struct Actions;
+    #[doc = include_str!("../docs/notices.md")]
+    struct Notices;
+    #[cfg(feature = "server")]
+    #[doc = include_str!("../docs/webhooks.md")]
+    struct Webhooks;
     #[doc = include_str!("../docs/approvals.md")]
     struct Approvals;
     #[doc = include_str!("../docs/models.md")]
