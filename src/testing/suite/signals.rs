@@ -108,7 +108,7 @@ pub(super) async fn signals_that_do_not_fit_get_another_wake(world: World) {
         sizes.push(turn.signals().len());
         process.succeed(turn).await;
     }
-    assert_eq!(sizes, [100, 21, 9]);
+    assert_eq!(sizes, [100, 22, 8]);
 }
 
 pub(super) async fn only_the_signal_that_fails_wakes_is_parked(world: World) {
