@@ -11,7 +11,7 @@ use futures_util::future::BoxFuture;
 
 pub use chores::Reconciled;
 pub use plan::{ModelPlanner, Plan, PlanAct, Planner};
-pub use sources::Watch;
+pub use sources::{MAX_SOURCES, Watch};
 
 use self::chores::{Chores, Done};
 use self::sources::Sources;

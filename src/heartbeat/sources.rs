@@ -17,7 +17,8 @@ use crate::govern::shield;
 use crate::source::{Look, MAX_CURSOR, RetryAfter, Seen, Source};
 use crate::store::Scope;
 
-const MAX_SOURCES: usize = 16;
+/// The most sources that an agent can have.
+pub const MAX_SOURCES: usize = 16;
 /// The most of one source's news that a wake keeps for its agent to read.
 const MAX_NEWS: usize = 256_000;
 /// How many pages of history a silent baseline passes over.
