@@ -10,8 +10,10 @@ mod logging;
 #[cfg(feature = "otel")]
 mod otel;
 mod output;
+mod signals;
 
 use std::process::ExitCode;
+use std::time::Duration;
 
 use crate::args::{Cli, Global};
 use crate::failure::{Exit, Failure};
@@ -33,7 +35,7 @@ fn run(Cli { global, command }: Cli) -> Result<(), Failure> {
     let _logging = Logging::start()?;
     let runtime = tokio::runtime::Runtime::new()?;
     let result = runtime.block_on(command.run(&global));
-    // A read of standard input can't be cancelled, and must not keep the process alive.
-    runtime.shutdown_background();
+    // Tasks end their child processes as they are dropped, but a read of standard input can't be cancelled.
+    runtime.shutdown_timeout(Duration::from_secs(1));
     result
 }

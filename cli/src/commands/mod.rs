@@ -2,13 +2,17 @@
 
 mod approvals;
 mod backtest;
+mod check;
 mod completions;
 mod control;
 mod decide;
 mod follow_ups;
 mod goals;
 mod history;
+mod init;
+mod mcp;
 mod replay;
+mod run;
 mod spanning;
 mod start;
 mod status;
@@ -20,6 +24,14 @@ use crate::{Failure, Global};
 
 #[derive(Debug, clap::Subcommand)]
 pub(crate) enum Command {
+    /// Write a starter file
+    Init(init::Args),
+    /// Validate the file, and try its store, model, sources and tools
+    Check(check::Args),
+    /// Run wakes and serve, until SIGTERM or Ctrl-C
+    Run(run::Args),
+    /// Serve one agent over MCP, on standard input and output
+    Mcp(mcp::Args),
     /// List the entities, with their state and next wake
     Status(status::Args),
     /// Give entities a loop, or revive stopped ones
@@ -69,6 +81,10 @@ pub(crate) enum Command {
 impl Command {
     pub(crate) async fn run(self, global: &Global) -> Result<(), Failure> {
         match self {
+            Self::Init(args) => init::run(args, global).await,
+            Self::Check(args) => check::run(args, global).await,
+            Self::Run(args) => run::run(args, global).await,
+            Self::Mcp(args) => mcp::run(args, global).await,
             Self::Status(args) => status::run(args, global).await,
             Self::Start(args) => start::run(args, global).await,
             Self::Stop(args) => control::stop(args, global).await,

@@ -5,6 +5,7 @@ use std::num::NonZeroUsize;
 use serde::Deserialize;
 use toml::Spanned;
 use wakeloop::domain::Id;
+use wakeloop::heartbeat::MAX_SOURCES;
 use wakeloop::{Policy, Profile};
 
 use super::agent::Agent;
@@ -21,8 +22,6 @@ use super::store::Redis;
 use super::tool::Tool;
 use super::value::{Interval, Key, Variable, value};
 use super::webhook::Webhook;
-
-const MAX_SOURCES: usize = 16;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -89,7 +88,7 @@ impl Document {
         unique("token", value(&self.server).into_iter().flat_map(|it| &it.tokens).map(|it| named(&it.name)))?;
         refuse(
             [self.sources.get(MAX_SOURCES).map(|source| source.name.span())],
-            "an agent has 16 sources at most",
+            &format!("an agent has {MAX_SOURCES} sources at most"),
         )?;
         self.receipts.public_keys()?;
         self.check_prices()

@@ -27,6 +27,7 @@ impl Notices {
                 Ok(Box::new(notice::Command::new(program)))
             }
             Target::Endpoint { url, headers } => {
+                refuse([span(&notices.max_bytes)], "this goes with `command`")?;
                 let webhook = notice::Webhook::new(url.get_ref())
                     .at(&url)?
                     .try_given(&headers, |webhook, header| {

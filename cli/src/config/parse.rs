@@ -3,6 +3,8 @@
 use std::io::{ErrorKind, Read as _};
 use std::path::Path;
 
+use serde::Deserialize as _;
+
 use super::document::Document;
 use super::mistake::Mistake;
 use crate::Failure;
@@ -34,8 +36,27 @@ pub(super) fn read(path: &Path) -> Result<String, Failure> {
 }
 
 pub(super) fn parse(text: &str) -> Result<Document, Mistake> {
-    toml::from_str(text)
-        .map_err(|error| Mistake::new(error.span().unwrap_or_default(), reword(error.message())))
+    let at = |error: &toml::de::Error| error.span().unwrap_or_default();
+    let syntax = toml::de::Deserializer::parse(text).map_err(|error| {
+        let start =
+            text.get(..at(&error).start).and_then(|before| before.rfind('\n')).map_or(0, |end| end + 1);
+        let line = text[start..].lines().next().unwrap_or_default();
+        Mistake::new(at(&error), format!("{}{}", error.message(), marks_of_pasting(line)))
+    })?;
+    Document::deserialize(syntax).map_err(|error| Mistake::new(at(&error), reword(error.message())))
+}
+
+/// The parser's own complaint does not tell of what is hard to see.
+fn marks_of_pasting(line: &str) -> &'static str {
+    if line.starts_with("```") {
+        ". Delete the code fence that was pasted with the text"
+    } else if line.contains(|c: char| !c.is_ascii() && c.is_whitespace()) {
+        ". The line has a no-break space or the like: type a plain one"
+    } else if line.contains(['“', '”', '‘', '’']) {
+        ". The line has curly quotes: type straight ones"
+    } else {
+        ""
+    }
 }
 
 fn reword(message: &str) -> String {
@@ -63,7 +84,7 @@ fn advice_on_key(key: &str, known: &[&str]) -> String {
     }
 }
 
-pub(super) fn suggestion(typed: &str, known: &[&str]) -> String {
+fn suggestion(typed: &str, known: &[&str]) -> String {
     let typed = typed.to_lowercase();
     let likeness = |name: &str| {
         let is_part = typed.len() >= 3 && (name.contains(&typed) || typed.contains(name));

@@ -4,11 +4,18 @@
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
 mod backtest;
+mod checking;
+mod configuration;
 mod decisions;
 mod entities;
 mod folder;
 mod goals;
 mod ledger;
 mod listings;
+mod running;
+mod service;
+mod serving;
+mod stand_in;
+mod starters;
 mod stocked;
 mod usage;
