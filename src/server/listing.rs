@@ -13,6 +13,8 @@ use crate::store::{Open, Which};
 pub(super) enum Waiting {
     Approvals,
     Questions,
+    /// Both of those. To find one kind alone, a listing may have to read all of the other.
+    Requests,
     Unknown,
 }
 
@@ -58,7 +60,7 @@ impl Caller {
         let wanted = |action: &ActionRecord| match kind {
             Waiting::Approvals => action.status == Status::Pending,
             Waiting::Questions => action.status == Status::Asked,
-            Waiting::Unknown => true,
+            Waiting::Requests | Waiting::Unknown => true,
         };
         let open = if kind == Waiting::Unknown { Open::Unknown } else { Open::Requests };
         let wanted = |action: &ActionRecord| wanted(action) && self.token.sees_entity(&action.entity);
