@@ -138,7 +138,7 @@ impl Server {
             .route_layer(map_response(api::uncached))
             .merge(health::routes())
             .merge(session::routes())
-            .merge(dashboard::routes(&app))
+            .merge(dashboard::routes())
             .merge(webhook::routes(&app, self.webhooks)?)
             .with_state(app.clone());
         if let Some(secret) = made_up {

@@ -9,7 +9,7 @@ from typing import Any
 
 from playwright.sync_api import Browser, Locator, Page, expect, sync_playwright
 
-DESKTOP = {"viewport": {"width": 1200, "height": 1000}, "device_scale_factor": 1.5}
+DESKTOP = {"viewport": {"width": 1200, "height": 1066}, "device_scale_factor": 1.25}
 PHONE = {
     "viewport": {"width": 390, "height": 844},
     "device_scale_factor": 2,
@@ -118,15 +118,17 @@ def decide(page: Page) -> None:
     page.get_by_label("Your answer").fill("The main one")
 
     # The next approval comes up under the pointer. A click at that very moment must do nothing.
-    page.evaluate("""() => {
-        const first = document.querySelector(".need");
+    requests.first.get_by_label("Reason for denying").fill("On second thoughts, yes")
+    button(requests.first, "Approve").evaluate("""(approve) => {
+        const { x, y } = approve.getBoundingClientRect();
         new MutationObserver((_, observer) => {
-            if (first.isConnected) return;
+            if (approve.isConnected) return;
             observer.disconnect();
-            document.querySelector(".need button").click();
-        }).observe(first.parentNode, { childList: true });
+            document.elementFromPoint(x + 10, y + 10).click();
+        }).observe(document.getElementById("needs"), { childList: true });
     }""")
     button(requests.first, "Approve").click()
+    expect(page.get_by_role("alert")).to_contain_text("has just moved")
     expect(requests).to_have_count(4)
     requests.first.get_by_label("Reason for denying").fill("Not this one")
     button(requests.first, "Deny").click()
@@ -147,7 +149,7 @@ def control(page: Page) -> None:
 
 
 def work(browser: Browser, url: str, token: str) -> None:
-    with tab(browser, timezone_id="Asia/Tokyo") as page:
+    with tab(browser, timezone_id="Asia/Tokyo", viewport={"width": 1200, "height": 1600}) as page:
         log_in(page, url, token)
         page.get_by_role("link", name="orders").click()
         control(page)
@@ -164,7 +166,7 @@ def work(browser: Browser, url: str, token: str) -> None:
         page.goto(entity)
         page.get_by_label("Token").fill("wrong")
         page.keyboard.press("Enter")
-        expect(page.get_by_role("alert")).to_contain_text("token")
+        expect(page.get_by_role("alert")).to_contain_text("no such token")
         page.get_by_label("Token").fill(token)
         page.keyboard.press("Enter")
         page.wait_for_url(entity)

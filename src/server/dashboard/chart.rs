@@ -24,6 +24,8 @@ const WAITS: [f64; 13] = [
     604_800.0,
     2_592_000.0,
 ];
+/// The height that a label of that scale needs.
+const LABEL: f64 = 14.0;
 
 #[derive(Template)]
 #[template(path = "chart.html")]
@@ -75,13 +77,13 @@ impl<'a> Chart<'a> {
             slept: slept.map(|slept| (show::seconds(slept), y(slept))),
             top: percent(1.0 - wake.usage.total() as f64 / most_tokens.max(1) as f64),
         });
-        // Counted from the top, so that the longest wait is always named.
-        let named = scale.iter().rev().step_by(scale.len().div_ceil(5));
+        let mut waits = Vec::from_iter(scale.iter().rev().map(|wait| (y(*wait), show::seconds(*wait))));
+        waits.dedup_by(|lower, upper| lower.0 - upper.0 < LABEL);
         Some(Self {
             place,
             marks: marks.collect(),
             skips: skipped.into_iter().map(x).collect(),
-            waits: named.map(|wait| (y(*wait), show::seconds(*wait))).collect(),
+            waits,
             most_tokens,
             cost: wakes.iter().map(|wake| wake.cost).sum(),
             times: [from, from.plus(to.past(from) / 2), to],

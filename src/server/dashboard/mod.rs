@@ -41,7 +41,7 @@ const ICON: &str = include_str!("assets/icon.svg");
 static VERSION: LazyLock<u32> =
     LazyLock::new(|| Digest::of(&[STYLESHEET, SCRIPT, ICON].map(str::as_bytes)).short() as u32);
 
-pub(super) fn routes(_: &App) -> Router<App> {
+pub(super) fn routes() -> Router<App> {
     Router::new()
         .route("/", get(overview::overview))
         // `Router::nest` serves the root with a trailing slash or without, never both, so links can't lead there.

@@ -49,7 +49,7 @@ pub(super) async fn overview(State(app): State<App>, Visit(visitor, search): Vis
     let (mut queues, mut rosters) = (Vec::new(), Vec::new());
     // Someone who searches or turns the page is after entities.
     if search.is_blank() {
-        for kind in [Kind::Approvals, Kind::Questions, Kind::Unknown, Kind::Trouble] {
+        for kind in [Kind::Requests, Kind::Unknown, Kind::Trouble] {
             queues.extend(shown.iter().map(|agent| Queue::read(visitor, *agent, kind, ("", 0), FIRST_NEEDS)));
         }
     }
@@ -94,8 +94,7 @@ impl<'a> Roster<'a> {
 #[derive(Clone, Copy, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
 enum Kind {
-    Approvals,
-    Questions,
+    Requests,
     Unknown,
     Trouble,
 }
@@ -103,8 +102,7 @@ enum Kind {
 impl Kind {
     fn plural(self) -> &'static str {
         match self {
-            Self::Approvals => "approvals",
-            Self::Questions => "questions",
+            Self::Requests => "approvals and questions",
             Self::Unknown => "unknown outcomes",
             Self::Trouble => "entities in trouble",
         }
@@ -131,8 +129,7 @@ impl<'a> Queue<'a> {
         let (caller, mut actions, mut entities) = (&visitor.caller, Vec::new(), Vec::new());
         let waiting = |kind| caller.waiting(agent.0, kind, after, limit + 1);
         match kind {
-            Kind::Approvals => actions = waiting(Waiting::Approvals).await?,
-            Kind::Questions => actions = waiting(Waiting::Questions).await?,
+            Kind::Requests => actions = waiting(Waiting::Requests).await?,
             Kind::Unknown => actions = waiting(Waiting::Unknown).await?,
             Kind::Trouble => {
                 entities = caller.entities(agent.0, Which::Troubled, "", after.0, limit + 1).await?

@@ -74,7 +74,7 @@ async fn a_token_that_is_limited_to_some_entities_sees_no_other() {
         turn.act_in_vain(request).await.unwrap_err();
     }
 
-    for path in ["/", "/waiting?agent=agent&kind=approvals"] {
+    for path in ["/", "/waiting?agent=agent&kind=requests"] {
         let (_, page) = site.visit(ACME, path).await;
         shows(&page, &["for acme/api."]);
         hides(&page, &["for e.", "id=e\"", "Pause all"]);

@@ -62,6 +62,7 @@ fn reflection(entry: &str) -> Value {
         "Told #eng of #4821 (login outage) and the flaky migration test. Dependency bumps need no post.";
     let goals = json!([{"goal": WATCH, "scratchpad": notes}]);
     let mut reflection = json!({"entry": entry, "changed": true, "goals": goals, "next_wake": "suggested"});
+    reflection["next_wake_reason"] = "the usual pace".into();
     if entry.contains("#4821") {
         reflection["next_wake"] = "sooner".into();
         reflection["next_wake_reason"] = "to see the release through".into();
@@ -151,7 +152,7 @@ pub(super) async fn repo_watcher() -> Handle {
     };
     let heartbeat = Heartbeat::new(kernel(&player, &clock)).reflection(ByModel::new(player.clone()));
     let watching = heartbeat.clone().watch(Watch::new("github", github));
-    for number in 4_600.. {
+    for number in 4_400.. {
         let entities = handle.entities(None, 10).await.unwrap().into_iter();
         let (at, entity) = entities.map(|it| (it.next_wake.unwrap().at, it.id)).min().unwrap();
         if at > end {
@@ -171,6 +172,7 @@ pub(super) async fn repo_watcher() -> Handle {
         play("acme/infra", None).await;
     }
     handle.pause("acme/docs").await.unwrap();
+    play("acme/docs", None).await;
     handle.edit(Profile::new("acme/mobile").budgets([Budget::daily().wakes(0)])).await.unwrap();
     play("acme/mobile", None).await;
     let question =
@@ -178,8 +180,7 @@ pub(super) async fn repo_watcher() -> Handle {
     let entry = "A customer reports a double charge. Asked whether to page someone.".into();
     play("acme/billing", Some(Scene { call: Some(("ask_a_person", question)), entry })).await;
     let merge = json!({"pull_request": 4826, "message": "Refresh expired session keys (fixes #4821)"});
-    let entry =
-        "Pull request #4826 fixes the login outage in #4821, and its checks pass. Asked to merge it.".into();
+    let entry = "#4826 fixes the login outage (#4821), and its checks pass. Asked to merge it.".into();
     play("acme/api", Some(Scene { call: Some(("merge_pull_request", merge)), entry })).await;
 
     let promise = FollowUp::new("Check that login errors have stopped.", end + SignedDuration::from_hours(3));

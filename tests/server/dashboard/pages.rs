@@ -250,3 +250,20 @@ async fn a_kernel_in_another_process_is_watched_through_its_journal() {
         ["Underway", "Watch the build", "First a look.", "900 in · 45 out", "three new issues", ">Running<"];
     shows(&site.page(FIRST_WAKE).await, &expected);
 }
+
+#[tokio::test]
+async fn a_standalone_run_is_shown_with_nothing_to_wake_or_stop() {
+    let model = ScriptedModel::default();
+    model.say("It is sunny.");
+    let store = wakeloop::store::Database::memory().await.unwrap();
+    let kernel = Kernel::builder(model).name("helper").unverified().store(store).build().unwrap();
+    let running = kernel.run("How is the weather?");
+    let id = running.id().to_owned();
+    running.await.unwrap();
+    let site = Site::with(|agent| agent, |server| server.kernel(kernel)).await;
+
+    let run = site.page(&link(&site.page("/").await, &id)).await;
+    shows(&run, &[">Idle<"]);
+    hides(&run, &["Wake now", ">Start<", "Add a goal"]);
+    shows(&site.page(&link(&run, "Wake 1")).await, &["How is the weather?", "It is sunny."]);
+}

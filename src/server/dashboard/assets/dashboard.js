@@ -165,6 +165,9 @@ async function call(method, path, body, headers) {
     headers: { "x-wakeloop": "1", "content-type": "application/json", ...headers },
     body: JSON.stringify(body),
   });
+  if (response.status === 401) {
+    throw new Error(headers ? "This server has no such token." : "Your session has ended. Log in again in another tab.");
+  }
   const answer = await response.json().catch(() => ({}));
   if (!response.ok) throw new Error(answer.message ?? `The server answered ${response.status}.`);
   return answer;
@@ -199,7 +202,8 @@ async function send(form) {
 }
 
 function putAway(form) {
-  form.reset();
+  // A reason for denying must not keep a request on the page once it is approved.
+  for (const each of form.closest(".need")?.querySelectorAll("form") ?? [form]) each.reset();
   const editor = form.closest("details");
   if (!editor) return;
   editor.open = false;
@@ -210,7 +214,8 @@ document.addEventListener("submit", async (event) => {
   const form = event.target;
   if (form.method !== "post") return;
   event.preventDefault();
-  if (form.ariaBusy || form.querySelector("[aria-disabled]")) return;
+  if (form.ariaBusy) return;
+  if (form.querySelector("[aria-disabled]")) return toast("That request has just moved, so nothing was done.", true);
   if (form.dataset.confirm && !confirm(form.dataset.confirm)) return;
   form.ariaBusy = "true";
   try {
