@@ -55,7 +55,6 @@ async fn prepare(files: &[File], once: bool) -> Result<(Vec<Worker<'_>>, Vec<Lis
     }
     for worker in &workers {
         let summary = enlist(worker).await?;
-        // cron mails whatever is printed.
         if !once {
             note(&summary);
             if worker.file.has_unserved_webhooks() {
