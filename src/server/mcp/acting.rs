@@ -85,6 +85,7 @@ pub(super) async fn act(tool: Governed, arguments: Value, call: Call) -> Reply {
 /// Calls the tool once the entity is free. Only the wait can be given up.
 async fn in_turn(tool: &Governed, arguments: Value, entity: &Id, call: &Call) -> Reply {
     let (handle, session) = (call.handle(), &call.session);
+    let _counted = session.caller.keep_open()?;
     let out_of_patience = handle.clock().sleep(PATIENCE);
     let mut give_up = Box::pin(async {
         tokio::select! {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use futures_util::future::join_all;
+use futures_util::future::{join_all, select_all};
 use serde_json::json;
 use tokio::task::JoinHandle;
 use wakeloop::action::Status;
@@ -65,6 +65,14 @@ async fn a_call_that_has_waited_long_enough_says_that_nothing_happened() {
         () = time_passes => {}
     }
     assert!(outside.seen().is_empty());
+}
+
+#[tokio::test]
+async fn a_token_cannot_pile_up_waiting_calls() {
+    let site = started(|agent| agent.tool(&Outside::new().tool("post"))).await;
+    let _turn = site.process.next_turn().await;
+    let (first_answer, ..) = select_all((0..101).map(|_| begin_post(&site))).await;
+    assert!(first_answer.unwrap().unwrap().text().await.unwrap().contains("this token has 100"));
 }
 
 #[tokio::test]
