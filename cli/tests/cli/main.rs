@@ -17,5 +17,6 @@ mod service;
 mod serving;
 mod stand_in;
 mod starters;
+mod stdio;
 mod stocked;
 mod usage;
