@@ -1,10 +1,13 @@
 //! Sends spans over OTLP/HTTP. OpenTelemetry's own environment variables say where and how.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use opentelemetry::Key;
 use opentelemetry::trace::TracerProvider;
 use opentelemetry_otlp::{OTEL_EXPORTER_OTLP_ENDPOINT, OTEL_EXPORTER_OTLP_TRACES_ENDPOINT, SpanExporter};
 use opentelemetry_sdk::Resource;
-use opentelemetry_sdk::trace::SdkTracerProvider;
+use opentelemetry_sdk::error::OTelSdkResult;
+use opentelemetry_sdk::trace::{self, SdkTracerProvider, SpanData};
 use tracing::Subscriber;
 use tracing_subscriber::Layer;
 use tracing_subscriber::registry::LookupSpan;
@@ -12,9 +15,14 @@ use tracing_subscriber::registry::LookupSpan;
 use crate::{Failure, output};
 
 /// Dropping it sends the spans that are left.
-pub(crate) struct Export {
-    provider: SdkTracerProvider,
+pub(crate) struct Export(SdkTracerProvider);
+
+/// The SDK drops a batch that fails, in silence. This warns, once for each outage.
+#[derive(Debug)]
+struct Watched {
+    exporter: SpanExporter,
     endpoint: String,
+    failing: AtomicBool,
 }
 
 impl Export {
@@ -27,21 +35,37 @@ impl Export {
 
         let exporter = SpanExporter::builder().with_http().build();
         let exporter = exporter.map_err(|error| Failure::config(complaint(&endpoint, error)))?;
+        let exporter = Watched { exporter, endpoint, failing: AtomicBool::new(false) };
         let provider =
             SdkTracerProvider::builder().with_batch_exporter(exporter).with_resource(resource()).build();
-        Ok(Some(Self { provider, endpoint }))
+        Ok(Some(Self(provider)))
     }
 
     pub(crate) fn layer<S: Subscriber + for<'a> LookupSpan<'a>>(&self) -> impl Layer<S> + use<S> {
-        tracing_opentelemetry::layer().with_tracer(self.provider.tracer("wakeloop"))
+        tracing_opentelemetry::layer().with_tracer(self.0.tracer("wakeloop"))
     }
 }
 
 impl Drop for Export {
     fn drop(&mut self) {
-        if let Err(error) = self.provider.shutdown() {
+        if let Err(error) = self.0.shutdown() {
+            output::note(&format!("warning: cannot export the last spans: {error}"));
+        }
+    }
+}
+
+impl trace::SpanExporter for Watched {
+    async fn export(&self, batch: Vec<SpanData>) -> OTelSdkResult {
+        let failure = self.exporter.export(batch).await.err();
+        let was_failing = self.failing.swap(failure.is_some(), Ordering::Relaxed);
+        if let Some(error) = failure.filter(|_| !was_failing) {
             output::note(&format!("warning: {}", complaint(&self.endpoint, error)));
         }
+        Ok(())
+    }
+
+    fn set_resource(&mut self, resource: &Resource) {
+        self.exporter.set_resource(resource);
     }
 }
 

@@ -52,6 +52,7 @@ struct Verdicts {
 
 pub(crate) async fn run(args: Args, global: &Global) -> Result<(), Failure> {
     let mut verdicts = Verdicts { listing: Listing::new(global), faults: 0 };
+    let mut unchecked = Vec::new();
     if let Some(path) = &args.file {
         let (export, trust) = (exported(path)?, args.trust(None)?);
         let verdict = Verdict::of(&export.entity.id, &trust, export.verify(&trust).map_err(Error::from))?;
@@ -63,20 +64,25 @@ pub(crate) async fn run(args: Args, global: &Global) -> Result<(), Failure> {
         drop(progress);
         verdicts.show(agent.name(), &[verdict])?;
     } else {
-        for agent in agents::stored(global).await? {
-            all_of(&agent, &args.trust(Some(&agent.file))?, &mut verdicts).await?;
+        for file in agents::files(global)? {
+            let (name, trust) = (file.name().to_owned(), args.trust(Some(&file))?);
+            // A store that was deleted or emptied must not pass for one that holds.
+            if file.missing_store().is_some()
+                || all_of(&Agent::open(file).await?, &trust, &mut verdicts).await? == 0
+            {
+                unchecked.push(name);
+            }
         }
     }
 
     let Verdicts { listing, faults } = verdicts;
-    match listing.finish(&format!("No entities. {HOW_TO_START}"))? {
-        // A store that was deleted must not pass for one that holds.
-        0 => Err(Failure::new(Exit::NotFound, "there is no ledger to verify")),
-        _ if faults == 0 => Ok(()),
-        all => Err(Failure::new(
-            Exit::Mismatch,
-            format!("{faults} of {} did not verify", count(all, "ledger", "ledgers")),
-        )),
+    let all = count(listing.finish(&format!("No entities. {HOW_TO_START}"))?, "ledger", "ledgers");
+    match (faults, &unchecked[..]) {
+        (0, []) => Ok(()),
+        (0, names) => {
+            Err(Failure::new(Exit::NotFound, format!("no ledger was found for {}", names.join(", "))))
+        }
+        _ => Err(Failure::new(Exit::Mismatch, format!("{faults} of {all} did not verify"))),
     }
 }
 
@@ -84,7 +90,8 @@ fn exported(path: &Path) -> Result<Export, Failure> {
     input::text(path)?.parse().map_err(|error| Failure::new(Exit::Mismatch, input::fault(path, error)))
 }
 
-async fn all_of(agent: &Agent, trust: &Trust, verdicts: &mut Verdicts) -> Result<(), Failure> {
+/// Returns how many entities it looked at.
+async fn all_of(agent: &Agent, trust: &Trust, verdicts: &mut Verdicts) -> Result<u64, Failure> {
     let (mut pages, progress) = (agent.pages(false), output::progress("Verifying", None));
     while let Some(page) = pages.next().await? {
         let checks = stream::iter(&page).map(async |it| (&it.id, agent.verify(&it.id, trust).await));
@@ -99,7 +106,7 @@ async fn all_of(agent: &Agent, trust: &Trust, verdicts: &mut Verdicts) -> Result
         }
         progress.suspend(|| verdicts.show(agent.name(), &found))?;
     }
-    Ok(())
+    Ok(progress.position())
 }
 
 impl Args {

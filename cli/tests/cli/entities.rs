@@ -6,9 +6,7 @@ use crate::folder::Folder;
 use crate::stocked::{API, Stocked, column, file};
 
 fn configured() -> Folder {
-    let folder = Folder::new();
-    folder.write("wakeloop.toml", file("watcher"));
-    folder
+    Folder::of(file("watcher"))
 }
 
 #[test]
@@ -132,6 +130,7 @@ fn among_several_agents_a_command_finds_its_own_or_asks() {
     assert!(folder.fails(2, &both(&["start", "x"])).contains("--agent: ann, bob"));
     assert!(folder.fails(2, &both(&["status", "--agent", "cy"])).contains("only ann, bob"));
     folder.ok(&both(&["start", "shared", "--agent", "ann"]));
+    assert!(folder.fails(3, &both(&["verify"])).contains("no ledger was found for bob"));
     folder.ok(&both(&["start", "shared", "own", "--agent", "bob"]));
 
     assert_eq!(column(&folder.json(&both(&["status"])), "agent"), json!(["ann", "bob", "bob"]));

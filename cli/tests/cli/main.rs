@@ -4,6 +4,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
 mod backtest;
+mod beside;
 mod checking;
 mod configuration;
 mod decisions;
@@ -12,6 +13,7 @@ mod folder;
 mod goals;
 mod ledger;
 mod listings;
+mod logging;
 mod running;
 mod service;
 mod serving;
