@@ -4,11 +4,21 @@
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
 mod backtest;
+mod beside;
+mod checking;
+mod configuration;
 mod decisions;
 mod entities;
 mod folder;
 mod goals;
 mod ledger;
 mod listings;
+mod logging;
+mod running;
+mod service;
+mod serving;
+mod stand_in;
+mod starters;
+mod stdio;
 mod stocked;
 mod usage;
