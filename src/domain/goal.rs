@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::clock::Timestamp;
-use super::text::{check_name, check_size};
+use super::text::{check_key, check_name, check_size};
 use super::{Digest, Invalid, Record};
 
 /// The most goals that an entity can have active or paused.
@@ -150,7 +150,7 @@ impl Goal {
 
     pub(crate) fn check(&self) -> Result<(), Invalid> {
         check_name("the goal's title", &self.title)?;
-        check_name("the goal's key", &self.key)?;
+        check_key("the goal's key", &self.key)?;
         check_size("the goal's objective", &self.objective, MAX_OBJECTIVE)?;
         check_size("the goal's done condition", &self.done_when, MAX_OBJECTIVE)?;
         check_size("the goal's scratchpad", &self.scratchpad, MAX_SCRATCHPAD)

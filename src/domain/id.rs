@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::Invalid;
-use super::text::check_name;
+use super::text::check_key;
 
 /// An agent's name or an entity's id: 1 to 512 bytes of printable text, compared exactly.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -28,7 +28,7 @@ impl Id {
     }
 
     pub(crate) fn of(what: &'static str, id: &str) -> Result<Self, Invalid> {
-        check_name(what, id).map(|()| Self(id.into()))
+        check_key(what, id).map(|()| Self(id.into()))
     }
 }
 

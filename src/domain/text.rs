@@ -27,6 +27,11 @@ pub(crate) fn check_name(what: &'static str, name: &str) -> Result<(), Invalid> 
     }
 }
 
+/// A name that is also a segment of a URL's path, where clients would resolve dots and so address something else.
+pub(crate) fn check_key(what: &'static str, key: &str) -> Result<(), Invalid> {
+    check_name(what, key).and(Invalid::unless(!matches!(key, "." | ".."), what, "other than `.` and `..`"))
+}
+
 pub(crate) fn check_size(what: &'static str, text: &str, limit: usize) -> Result<(), Invalid> {
     if text.len() > limit { Err(Invalid::TooLarge { what, limit }) } else { Ok(()) }
 }
@@ -114,7 +119,11 @@ fn escape(text: &str, limit: usize, quote: &str) -> String {
             '"' | '\\' if !quote.is_empty() => out.extend(['\\', c]),
             '\n' => out.push_str("\\n"),
             '\t' => out.push_str("\\t"),
-            c if is_hidden(c) => _ = write!(out, "\\u{:04x}", u32::from(c)),
+            // Emoji and some scripts need these.
+            '\u{200c}' | '\u{200d}' | '\u{fe00}'..='\u{fe0f}' => out.push(c),
+            c if is_hidden(c) || draws_nothing(c) => {
+                c.encode_utf16(&mut [0; 2]).iter().for_each(|unit| _ = write!(out, "\\u{unit:04x}"));
+            }
             c => out.push(c),
         }
     }
@@ -124,6 +133,16 @@ fn escape(text: &str, limit: usize, quote: &str) -> String {
 /// Controls, line separators, and the marks that reorder what is displayed.
 pub(crate) fn is_hidden(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
+}
+
+/// Unicode's default-ignorable code points, the annotation marks and the blank of Braille.
+pub(crate) fn draws_nothing(c: char) -> bool {
+    matches!(
+        u32::from(c),
+        0xad | 0x34f | 0x61c | 0x115f..=0x1160 | 0x17b4..=0x17b5 | 0x180b..=0x180f | 0x200b..=0x200f
+            | 0x2060..=0x206f | 0x2800 | 0x3164 | 0xfe00..=0xfe0f | 0xffa0 | 0xfff0..=0xfffc
+            | 0x1bca0..=0x1bca3 | 0x1d173..=0x1d17a | 0xe0000..=0xe0fff
+    )
 }
 
 /// An error and its causes, without the repeats that come of errors that print their own cause.
@@ -145,17 +164,18 @@ mod tests {
 
     #[test]
     fn any_quoted_text_is_one_json_string_that_reads_back() {
-        let alphabet: Vec<char> = "a\"\\\n\r\t\0\u{1b}\u{85}\u{9b}\u{2028}\u{202e}é🦀 #".chars().collect();
+        let alphabet: Vec<char> =
+            "a\"\\\n\r\t\0\u{1b}\u{85}\u{9b}\u{2028}\u{202e}\u{200b}\u{e0041}é🦀 #".chars().collect();
         let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..2_000 {
             let text: String = (0..rng.usize(..40)).map(|_| alphabet[rng.usize(..alphabet.len())]).collect();
             let quoted = quote(&text, usize::MAX);
-            assert!(!quoted.contains(is_hidden), "{quoted}");
+            assert!(!quoted.contains(is_hidden) && !quoted.contains(draws_nothing), "{quoted}");
             assert_eq!(serde_json::from_str::<String>(&quoted).unwrap(), text);
 
             let limit = rng.usize(MARK..80);
             assert!(cut(&text, limit).len() <= limit);
-            assert!(quote(&text, limit).len() <= limit + MARK);
+            assert!(quote(&text, limit).len() <= limit + MARK + 6);
         }
     }
 

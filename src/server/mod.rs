@@ -64,7 +64,7 @@ pub enum Error {
 /// use wakeloop::server::{Role, Server, Token};
 ///
 /// let server = Server::new().agent(handle).token(Token::new("on-call", secret).role(Role::Approver));
-/// Ok(axum::Router::new().nest("/wakeloop", server.router()?))
+/// Ok(axum::Router::new().nest_service("/wakeloop", server.router()?))
 /// # }
 /// ```
 #[derive(Debug, Default)]

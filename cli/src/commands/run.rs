@@ -44,6 +44,9 @@ async fn prepare(files: &[File], once: bool) -> Result<(Vec<Worker<'_>>, Vec<Lis
                 file.name()
             )));
         }
+        if once && file.remote().is_some() {
+            return Err(Failure::config(format!("{} is remote, and --once serves no workers", file.name())));
+        }
         workers.push(file.worker().await?);
     }
     let (mut servers, mut greetings) = (Vec::new(), Vec::new());

@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::domain::clock::{Moment as _, Timestamp, human};
-use crate::domain::text::is_hidden;
+use crate::domain::text::{draws_nothing, is_hidden};
 use crate::domain::wake::{Outcome, WakeRecord};
 
 /// Other people's text, escaped, and with some characters shown by their numbers.
@@ -28,14 +28,7 @@ pub(super) fn exact(text: &str) -> Marked<'_> {
 }
 
 fn is_unseen(c: char) -> bool {
-    // Unicode's default-ignorable code points, the annotation marks and the blank of Braille.
-    let draws_nothing = matches!(
-        u32::from(c),
-        0xad | 0x34f | 0x61c | 0x115f..=0x1160 | 0x17b4..=0x17b5 | 0x180b..=0x180f | 0x200b..=0x200f
-            | 0x2060..=0x206f | 0x2800 | 0x3164 | 0xfe00..=0xfe0f | 0xffa0 | 0xfff0..=0xfffc
-            | 0x1bca0..=0x1bca3 | 0x1d173..=0x1d17a | 0xe0000..=0xe0fff
-    );
-    (draws_nothing || is_hidden(c) || c.is_whitespace()) && !matches!(c, ' ' | '\n' | '\t')
+    (draws_nothing(c) || is_hidden(c) || c.is_whitespace()) && !matches!(c, ' ' | '\n' | '\t')
 }
 
 impl Display for Marked<'_> {

@@ -220,7 +220,7 @@ async fn an_entity_is_text_in_a_url() {
         site.set(uri, 200, &[], entity);
         assert_eq!(watch(source.clone(), entity).news().await, entity);
     }
-    for entity in ["..", "a/../b", "/a", "a//b", "."] {
+    for entity in ["../a", "a/../b", "/a", "a//b", "a/."] {
         watch(source.clone(), entity).fails("can't go in a path").await;
     }
     for url in ["http://{entity}/", "http://{entity}.localhost/", "http://{entity}@localhost/"] {

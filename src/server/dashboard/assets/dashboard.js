@@ -156,10 +156,6 @@ function toast(words, refused) {
 }
 
 async function call(method, path, body, headers) {
-  // A browser would resolve these, and so address something else.
-  if (path.split("/").some((segment) => segment === "." || segment === "..")) {
-    throw new Error("A browser can't address something called . or .., so use the command line.");
-  }
   const response = await fetch(path, {
     method,
     headers: { "x-wakeloop": "1", "content-type": "application/json", ...headers },
