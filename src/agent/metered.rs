@@ -1,58 +1,104 @@
-use std::sync::atomic::{AtomicBool, Ordering};
+//! Holding model calls to a wake's budgets.
+
+use std::fmt;
 
 use async_trait::async_trait;
+use serde::Serialize;
 
 use super::{Move, Wake};
 use crate::domain::Usage;
+use crate::domain::step::Reservation;
 use crate::model::{Delta, Error, Model, Reply, Request};
+
+/// What a provider may add to a prompt, in tokens.
+const PREAMBLE: u64 = 1_000;
+
+/// A model call that is under way. See [`Wake::begin_call`].
+///
+/// If it is dropped, or the process dies, budgets stay charged with the most that it could have used.
+#[must_use = "say how the call ended"]
+pub struct ModelCall {
+    wake: Wake,
+    model: String,
+    /// Under a token or money budget, with the ceiling that it was made for.
+    reserved: Option<(Reservation, Usage)>,
+}
+
+impl Wake {
+    /// Does what [`meter`](Wake::meter) does, for one call on a client that is not a [`Model`]. `request`
+    /// is measured as JSON. Make the call only if this succeeds.
+    pub async fn begin_call(
+        &self,
+        model: &str,
+        request: &impl Serialize,
+        max_tokens: u64,
+    ) -> Result<ModelCall, Error> {
+        let mut call = ModelCall { wake: self.clone(), model: model.into(), reserved: None };
+        if self.envelope().limits_calls() {
+            // No token is shorter than a byte.
+            let json = serde_json::to_vec(request).map_err(|error| Error::BadRequest(error.to_string()))?;
+            let most = Usage::new(json.len() as u64 + PREAMBLE, max_tokens);
+            let reservation = self.envelope().reserve(model, most).await;
+            let reservation =
+                reservation.inspect_err(|error| self.log().model_error = Some(error.clone()))?;
+            self.log().transcript.bills.add(model, true, most);
+            call.reserved = Some((reservation, most));
+        }
+        Ok(call)
+    }
+}
+
+impl ModelCall {
+    /// The model replied. A usage of zero means that nobody knows what it cost.
+    pub async fn replied(mut self, usage: Usage) {
+        if self.reserved.is_none() {
+            self.wake.charge(&self.model, usage);
+        }
+        self.settle(Some(usage).filter(|usage| usage.total() > 0)).await;
+        self.wake.record(&Move::Replied { model: self.model, usage });
+        self.wake.log().model_error = None;
+    }
+
+    /// The call failed. The scheduler hears of it, even if the agent goes on.
+    pub async fn failed(self, error: &Error) {
+        self.broke_off(error, false).await;
+    }
+
+    /// `begun` says whether any of the reply had arrived.
+    async fn broke_off(mut self, error: &Error, begun: bool) {
+        let billed = begun || matches!(error, Error::Unfinished(_));
+        self.settle((!billed).then(Usage::default)).await;
+        self.wake.log().model_error = Some(error.clone());
+    }
+
+    /// A call whose usage is unknown is charged its ceiling.
+    async fn settle(&mut self, used: Option<Usage>) {
+        let Some((reservation, most)) = self.reserved.take() else { return };
+        let used = used.unwrap_or(most);
+        self.wake.log().transcript.bills.settle(&self.model, most, used);
+        self.wake.envelope().settle(reservation, &self.model, used).await;
+    }
+
+    async fn ended(self, result: Result<Reply, Error>, begun: bool) -> Result<Reply, Error> {
+        match &result {
+            Ok(reply) => self.replied(reply.usage).await,
+            Err(error) => self.broke_off(error, begun).await,
+        }
+        result
+    }
+}
+
+impl fmt::Debug for ModelCall {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ModelCall").field("model", &self.model).finish_non_exhaustive()
+    }
+}
 
 /// A model whose calls are charged to a wake.
 #[derive(Clone)]
 pub(super) struct Metered<M> {
     pub(super) model: M,
     pub(super) wake: Wake,
-}
-
-impl<M: Model> Metered<M> {
-    /// `begun` says whether any of the reply has arrived.
-    async fn charging(
-        &self,
-        request: &Request,
-        begun: &AtomicBool,
-        call: impl Future<Output = Result<Reply, Error>>,
-    ) -> Result<Reply, Error> {
-        let result = match self.wake.envelope().limits_calls() {
-            true => self.within_budget(request.ceiling(), begun, call).await,
-            false => call.await.inspect(|reply| self.wake.charge(self.name(), reply.usage)),
-        };
-        if let Ok(reply) = &result {
-            self.wake.record(&Move::Replied { model: self.name().into(), usage: reply.usage });
-        }
-        self.wake.log().model_error = result.as_ref().err().cloned();
-        result
-    }
-
-    /// If the call is dropped, or the process dies, it stays charged at `most`.
-    async fn within_budget(
-        &self,
-        most: Usage,
-        begun: &AtomicBool,
-        call: impl Future<Output = Result<Reply, Error>>,
-    ) -> Result<Reply, Error> {
-        let reservation = self.wake.envelope().reserve(self.name(), most).await?;
-        self.wake.log().transcript.bills.add(self.name(), true, most);
-        let result = call.await;
-        let used = match &result {
-            Ok(reply) if reply.usage.total() > 0 => reply.usage,
-            // Nobody knows what it cost.
-            Ok(_) | Err(Error::Unfinished(_)) => most,
-            Err(_) if begun.load(Ordering::Relaxed) => most,
-            Err(_) => Usage::default(),
-        };
-        self.wake.log().transcript.bills.settle(self.name(), most, used);
-        self.wake.envelope().settle(reservation, self.name(), used).await;
-        result
-    }
 }
 
 #[async_trait]
@@ -62,7 +108,8 @@ impl<M: Model> Model for Metered<M> {
     }
 
     async fn complete(&self, request: &Request) -> Result<Reply, Error> {
-        self.charging(request, &AtomicBool::new(false), async { self.model.complete(request).await }).await
+        let call = self.wake.begin_call(self.name(), request, request.max_tokens.into()).await?;
+        call.ended(self.model.complete(request).await, false).await
     }
 
     async fn stream(
@@ -70,11 +117,13 @@ impl<M: Model> Model for Metered<M> {
         request: &Request,
         on_delta: &mut (dyn FnMut(Delta) + Send),
     ) -> Result<Reply, Error> {
-        let begun = AtomicBool::new(false);
+        let call = self.wake.begin_call(self.name(), request, request.max_tokens.into()).await?;
+        let mut begun = false;
         let mut on_delta = |delta| {
-            begun.store(true, Ordering::Relaxed);
+            begun = true;
             on_delta(delta);
         };
-        self.charging(request, &begun, async { self.model.stream(request, &mut on_delta).await }).await
+        let result = self.model.stream(request, &mut on_delta).await;
+        call.ended(result, begun).await
     }
 }

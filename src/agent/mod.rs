@@ -17,6 +17,7 @@ use async_trait::async_trait;
 pub use command::Command;
 #[cfg(feature = "kernel")]
 pub(crate) use journal::Journal;
+pub use metered::ModelCall;
 pub(crate) use report::Report;
 pub use transcript::Transcript;
 pub use wake::Wake;

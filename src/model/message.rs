@@ -69,13 +69,6 @@ impl Request {
         Self { temperature: Some(temperature), ..self }
     }
 
-    /// The most that this call can use. No token is shorter than a byte, and providers add a preamble.
-    pub(crate) fn ceiling(&self) -> Usage {
-        const PREAMBLE: u64 = 1_000;
-        let bytes = serde_json::json!(self).to_string().len() as u64;
-        Usage::new(bytes + PREAMBLE, self.max_tokens.into())
-    }
-
     /// The instructions, messages and schema as one text, for a client that takes nothing else.
     pub fn to_prompt(&self) -> String {
         let messages = self.messages.iter().map(|message| match message {
