@@ -78,7 +78,12 @@ impl Exchange {
         if !status.is_success() {
             // The status is worth reporting even if its explanation is lost.
             let body = chunks.try_concat().await.unwrap_or_default();
-            return Err(Failure::reported(self.wire, status, &headers, &String::from_utf8_lossy(&body)));
+            return Err(Failure::reported(
+                self.wire.classify,
+                status,
+                &headers,
+                &String::from_utf8_lossy(&body),
+            ));
         }
 
         let mut documents = match self.wire.framing {
@@ -97,7 +102,7 @@ impl Exchange {
                 continue;
             }
             if is_error(&document) {
-                return Err(Failure::reported(self.wire, StatusCode::OK, &headers, &document));
+                return Err(Failure::reported(self.wire.classify, StatusCode::OK, &headers, &document));
             }
             (self.wire.read)(&document, &mut draft)?;
             draft.deltas.drain(..).for_each(&mut *on_delta);

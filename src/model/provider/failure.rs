@@ -7,7 +7,7 @@ use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
-use super::wire::Wire;
+use super::wire;
 use crate::model::Error;
 use crate::outside::secrets::Secrets;
 use crate::outside::wait::retry_after;
@@ -71,13 +71,18 @@ impl Failure {
     }
 
     /// The server said that the call failed, by its status or inside a successful response.
-    pub(super) fn reported(wire: &Wire, status: StatusCode, headers: &HeaderMap, body: &str) -> Self {
+    pub(super) fn reported(
+        classify: fn(&Value) -> Option<Class>,
+        status: StatusCode,
+        headers: &HeaderMap,
+        body: &str,
+    ) -> Self {
         let json = serde_json::from_str(body).unwrap_or_else(|_| Value::from(body));
         let json = json.get(0).unwrap_or(&json);
         let error = json.get("error").unwrap_or(json);
 
         let by_status = Class::of_status(status.as_u16().into());
-        let class = match (wire.classify)(error) {
+        let class = match classify(error) {
             // These two come under misleading statuses. For the rest, the status knows better.
             Some(class @ (Class::Account | Class::RateLimited(_))) => class,
             by_body => by_status
@@ -116,6 +121,19 @@ impl Failure {
             Class::Account => Error::Account(message),
             Class::BadRequest => Error::BadRequest(message),
         }
+    }
+}
+
+impl Error {
+    /// What a failed response means, from any provider that [`Provider`](super::Provider) knows. This is
+    /// for a client of your own, which must first take its credentials out of `body`.
+    pub fn from_response(status: StatusCode, headers: &HeaderMap, body: &str) -> Self {
+        // An empty account can look like a rate limit or a bad request to the wrong provider's rules.
+        let classify = |error: &Value| {
+            let classes = wire::ALL.iter().filter_map(|wire| (wire.classify)(error));
+            classes.max_by_key(|class| *class == Class::Account)
+        };
+        Failure::reported(classify, status, headers, body).into_error(&Secrets::default())
     }
 }
 
