@@ -108,6 +108,11 @@ impl Governed {
 
     rule_setters!();
 
+    /// The same name and rules in front of another tool. An adapter hands each call its host's state so.
+    pub fn with_tool(&self, tool: impl Tool) -> Self {
+        Self { tool: Arc::new(tool), ..self.clone() }
+    }
+
     /// A misspelt name would leave the real argument unguarded. A schema that may take others can't tell.
     fn require(&mut self, argument: &str, what: &'static str) {
         let schema = self.tool.spec().parameters;
