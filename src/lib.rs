@@ -56,6 +56,8 @@ mod manual {
     struct Primitives;
     #[doc = include_str!("../docs/loop.md")]
     struct Loop;
+    #[doc = include_str!("../docs/own-loop.md")]
+    struct OwnLoop;
     #[doc = include_str!("../docs/actions.md")]
     struct Actions;
     #[doc = include_str!("../docs/notices.md")]

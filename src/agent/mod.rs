@@ -6,6 +6,7 @@ mod command;
 mod journal;
 mod metered;
 mod report;
+mod transcribed;
 mod transcript;
 mod wake;
 

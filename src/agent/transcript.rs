@@ -59,7 +59,9 @@ impl Transcript {
         self.moves.push(step);
     }
 
+    /// Last words that were recorded as they came are kept only as the output.
     pub(super) fn set_output(&mut self, output: &str) {
+        self.moves.pop_if(|last| matches!(last, Move::Said { text } if *text == cut(output, MAX_TEXT)));
         self.output = cut(output, MAX_OUTPUT).into();
     }
 }

@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::metered::Metered;
+use super::transcribed::{Transcribed, Unrecorded};
 use super::transcript::bounded;
 use super::{Move, Report, Transcript};
 use crate::domain::action::{Action, ActionRecord, Effect};
@@ -52,6 +53,7 @@ pub(crate) struct Log {
     pub(crate) warnings: Vec<String>,
     /// The latest failure of a model, which the agent may have wrapped or swallowed.
     pub(crate) model_error: Option<model::Error>,
+    pub(super) unrecorded: Unrecorded,
     /// The names of the journaled runs so far.
     #[cfg(feature = "kernel")]
     pub(super) runs: Vec<String>,
@@ -218,6 +220,13 @@ impl Wake {
         Metered { model, wake: self.clone() }
     }
 
+    /// The same model, [metered](Wake::meter), and with its conversation recorded: what it says, and each
+    /// tool call once a later request holds the result. A call that [`call`](Wake::call) or
+    /// [`record`](Wake::record) has recorded is not recorded again.
+    pub fn transcribe<M: Model>(&self, model: M) -> impl Model + use<M> {
+        Transcribed { model: self.meter(model), wake: self.clone() }
+    }
+
     /// Records tokens that were used outside [`meter`](Wake::meter), on the model with this name. Budgets
     /// are charged when the wake ends, even if it fails.
     pub fn charge(&self, model: &str, usage: Usage) {
@@ -226,6 +235,13 @@ impl Wake {
 
     /// Adds a move to the transcript, and tells observers now.
     pub fn record(&self, step: &Move) {
+        if let Move::Called { tool, arguments, .. } = step {
+            self.log().unrecorded.cross_off(tool, arguments);
+        }
+        self.add_move(step);
+    }
+
+    pub(super) fn add_move(&self, step: &Move) {
         let step = bounded(step);
         self.shared.scope.emit_in(&self.claim().lease, || Kind::Moved(step.clone()));
         self.log().transcript.push(step);

@@ -8,6 +8,7 @@ mod approvals;
 mod backtest;
 mod budgets;
 mod events;
+mod own_loop;
 mod own_store;
 mod primitives;
 mod receipts;
@@ -18,6 +19,7 @@ mod settings;
 mod sqlite;
 mod stores;
 mod tools;
+mod transcribing;
 mod watch_repo;
 
 use wakeloop::store::Database;
