@@ -77,17 +77,18 @@ fn peer(command: &mut Command) -> Vec<f64> {
 
 #[tokio::main]
 async fn main() {
-    let here = Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/kernel");
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("bench");
     let python = cache.join("venv/bin/python");
     output(Command::new("python3").args(["-m", "venv"]).arg(cache.join("venv")));
     output(Command::new(&python).args(["-m", "pip", "install", "--quiet", "langgraph~=1.3"]));
-    let build = ["build", "--release", "--quiet", "--target-dir"];
-    output(Command::new(env!("CARGO")).args(build).arg(cache.join("rig")).current_dir(here.join("rig")));
 
-    let rig = peer(&mut Command::new(cache.join("rig/release/rig-baseline")));
-    let [plain, checkpointed] = ["plain", "checkpointed"]
-        .map(|mode| peer(Command::new(&python).arg(here.join("langgraph_baseline.py")).arg(mode)));
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["bench", "--quiet", "--bench", "baseline", "--target-dir"]).arg(cache.join("rig"));
+    let rig = peer(cargo.arg("--").current_dir(root.join("adapters/rig")));
+    let [plain, checkpointed] = ["plain", "checkpointed"].map(|mode| {
+        peer(Command::new(&python).arg(root.join("benches/kernel/langgraph_baseline.py")).arg(mode))
+    });
     let folder = tempfile::tempdir().unwrap();
     let store = Database::sqlite(folder.path().join("runs.db")).await.unwrap();
     for (at, steps) in STEPS.into_iter().enumerate() {

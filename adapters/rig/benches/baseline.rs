@@ -1,4 +1,7 @@
 //! For each count of tool steps in the arguments, prints the median seconds that rig takes for one run.
+//! It is the baseline of the main crate's `cargo bench --bench kernel`.
+
+#![allow(clippy::expect_used)]
 
 use std::time::{Duration, Instant};
 
@@ -21,7 +24,7 @@ async fn one_run(steps: usize) -> Duration {
 
 #[tokio::main]
 async fn main() {
-    for steps in std::env::args().skip(1) {
+    for steps in std::env::args().skip(1).filter(|argument| argument != "--bench") {
         let (steps, mut times) = (steps.parse().expect("a count of steps"), Vec::new());
         for _ in 0..(2_000 / steps) | 1 {
             times.push(one_run(steps).await);
