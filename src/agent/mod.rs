@@ -6,6 +6,7 @@ mod command;
 mod journal;
 mod metered;
 mod report;
+mod transcribed;
 mod transcript;
 mod wake;
 
@@ -18,6 +19,7 @@ use tokio::sync::watch;
 pub use command::Command;
 #[cfg(feature = "kernel")]
 pub(crate) use journal::Journal;
+pub use metered::ModelCall;
 pub(crate) use report::Report;
 pub use transcript::Transcript;
 pub use wake::Wake;
