@@ -1,10 +1,11 @@
 //! Finding the agent that a command means, and opening its store.
 
 use std::ops::Deref;
+use std::rc::Rc;
 
 use wakeloop::action::ActionId;
 use wakeloop::store::Scope;
-use wakeloop::{Error, Handle, Status};
+use wakeloop::{Error, Status};
 
 use crate::config::{self, File};
 use crate::failure::Exit;
@@ -17,8 +18,8 @@ pub(crate) const HOW_TO_START: &str =
 
 /// An agent's file, and its part of the store.
 pub(crate) struct Agent {
-    pub(crate) file: File,
-    handle: Handle,
+    pub(crate) file: Rc<File>,
+    scope: Scope,
 }
 
 /// The files of the agents that the command line selects.
@@ -62,6 +63,14 @@ pub(crate) async fn stored(global: &Global) -> Result<Vec<Agent>, Failure> {
     Ok(agents)
 }
 
+/// The agents, and the standalone runs of those that have any, which also act and wait for people.
+pub(crate) async fn and_runs(mut agents: Vec<Agent>) -> Result<Vec<Agent>, Failure> {
+    for file in Vec::from_iter(agents.iter().map(|agent| agent.file.clone())) {
+        agents.extend(file.scope_of_runs().await?.map(|scope| Agent { file, scope }));
+    }
+    Ok(agents)
+}
+
 /// The one agent that has this entity.
 pub(crate) async fn with_entity(global: &Global, entity: &str) -> Result<Agent, Failure> {
     let missing =
@@ -82,7 +91,7 @@ async fn find(
     look: impl AsyncFn(&Agent) -> Result<(), Error>,
 ) -> Result<Agent, Failure> {
     let mut found = Vec::new();
-    for agent in stored(global).await? {
+    for agent in and_runs(stored(global).await?).await? {
         match look(&agent).await {
             // What is damaged is there, and can still be forgotten.
             Ok(()) | Err(Error::Damaged { .. }) => found.push(agent),
@@ -91,7 +100,7 @@ async fn find(
         }
     }
     if found.len() > 1 {
-        return Err(ambiguous(found.iter().map(|agent| &agent.file)));
+        return Err(ambiguous(found.iter().map(|agent| &*agent.file)));
     }
     found.pop().ok_or_else(|| Failure::new(Exit::NotFound, missing))
 }
@@ -106,11 +115,11 @@ fn names<'a>(files: impl IntoIterator<Item = &'a File>) -> String {
 
 impl Agent {
     pub(crate) async fn open(file: File) -> Result<Self, Failure> {
-        Ok(Self { handle: file.control().await?, file })
+        Ok(Self { scope: Scope::clone(&*file.control().await?), file: file.into() })
     }
 
     pub(crate) fn name(&self) -> &str {
-        self.file.name()
+        self.scope.agent()
     }
 
     /// Its entities, or only those in trouble, a page at a time.
@@ -123,7 +132,7 @@ impl Deref for Agent {
     type Target = Scope;
 
     fn deref(&self) -> &Scope {
-        &self.handle
+        &self.scope
     }
 }
 

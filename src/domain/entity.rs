@@ -89,6 +89,9 @@ pub struct Entity {
     pub(crate) journals: Journals,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) outbox: Outbox,
+    /// The names of the settings that a list of entities gave it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) listed: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) visit: Option<Box<Visit>>,
 }
@@ -170,6 +173,7 @@ impl Entity {
             unfinished_signal: None,
             journals: Journals::default(),
             outbox: Outbox::default(),
+            listed: Vec::new(),
             visit: None,
             ledger: Ledger {
                 head: None,

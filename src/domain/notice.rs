@@ -65,6 +65,8 @@ pub enum Kind {
     Budget,
     /// To look into wakes that keep failing.
     Failures,
+    /// To look into a signal that was set aside.
+    Parked,
 }
 
 impl fmt::Display for Notice {
@@ -99,6 +101,8 @@ pub(crate) enum Matter {
     Budget(Shortfall),
     /// With the latest error.
     Failures(String),
+    /// The signal with this number.
+    Parked(u64),
 }
 
 impl Outbox {

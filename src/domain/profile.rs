@@ -29,7 +29,7 @@ pub struct Profile {
     cadence: Option<Option<Cadence>>,
     limits: Option<Limits>,
     budgets: Option<Option<Vec<Budget>>>,
-    time_zone: Option<String>,
+    time_zone: Option<Option<String>>,
     calendar: Option<Option<Calendar>>,
     dry_run: Option<bool>,
     mistake: Mistake,
@@ -84,7 +84,7 @@ impl Profile {
 
     /// Sets the IANA zone, such as `"Asia/Tokyo"`, of its calendar, and whose midnight resets its budgets.
     pub fn time_zone(mut self, name: &str) -> Self {
-        self.time_zone = self.mistake.keep(time_zone(name)).map(|_| name.trim().into());
+        self.time_zone = self.mistake.keep(time_zone(name)).map(|_| Some(name.trim().into()));
         self
     }
 
@@ -113,6 +113,22 @@ impl Profile {
         Id::new(&self.id)
     }
 
+    /// As an item of a list, it also takes back what the list set last time and no longer does. Data is never lost so.
+    pub(crate) fn as_listed(&self, entity: &mut Entity) -> Self {
+        let (mut whole, before) = (self.clone(), std::mem::take(&mut entity.listed));
+        macro_rules! follow {
+            ($($setting:ident)*) => {$(
+                if self.$setting.is_some() {
+                    entity.listed.push(stringify!($setting).into());
+                } else if before.iter().any(|name| name == stringify!($setting)) {
+                    whole.$setting = Some(Default::default());
+                }
+            )*};
+        }
+        follow!(cadence limits budgets time_zone calendar dry_run);
+        whole
+    }
+
     pub(crate) fn apply(&self, entity: &mut Entity) {
         if let Some(data) = &self.data {
             entity.data = data.clone();
@@ -122,7 +138,7 @@ impl Profile {
         }
         entity.cadence = self.cadence.unwrap_or(entity.cadence);
         entity.budgets = self.budgets.clone().unwrap_or(entity.budgets.take());
-        entity.time_zone = self.time_zone.clone().or(entity.time_zone.take());
+        entity.time_zone = self.time_zone.clone().unwrap_or(entity.time_zone.take());
         entity.calendar = self.calendar.clone().unwrap_or(entity.calendar.take());
         entity.dry_run = self.dry_run.unwrap_or(entity.dry_run);
     }

@@ -246,7 +246,8 @@ impl Builder {
         }
         settings.arbiter.patience = patience;
         // No scheduler is to take a run for an entity of an agent with the same name.
-        let runs = store.map(|(store, policy)| Scope::new(&format!("{}/runs", settings.name), store, policy));
+        let runs =
+            store.map(|(store, policy)| Scope::new(&Kernel::name_of_runs(&settings.name), store, policy));
         settings.runs = runs.transpose()?;
         Ok(Kernel(Arc::new(settings)))
     }

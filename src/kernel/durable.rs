@@ -53,6 +53,11 @@ impl Kernel {
         self.0.runs.as_ref().ok_or(unset.into())
     }
 
+    /// The agent's name under which a kernel with this name keeps its runs.
+    pub fn name_of_runs(kernel: &str) -> String {
+        format!("{kernel}/runs")
+    }
+
     /// Up to `limit` durable runs, in the order of their ids, which is that of their starts. For the next page,
     /// pass the last id as `after`.
     pub async fn list_runs(&self, after: Option<&str>, limit: u32) -> Result<Vec<Summary>, Error> {

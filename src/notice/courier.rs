@@ -43,18 +43,20 @@ impl Courier {
     }
 
     /// Tries each notice that is due. It gives up after a page of failures, since the receiver is then down.
-    pub(crate) async fn round(&self, stop: &CancellationToken) -> Result<(), Error> {
-        let (scope, mut after) = (&self.scope, Id::shared());
+    /// Returns how many of the entities that it saw still have one.
+    pub(crate) async fn round(&self, stop: &CancellationToken) -> Result<usize, Error> {
+        let (scope, mut after, mut left) = (&self.scope, Id::shared(), 0);
         loop {
             let page = scope.store().entities(scope.agent(), Which::Untold, &after, PAGE).await?;
             let due = page.iter().filter(|entity| entity.outbox.is_due(scope.now()));
             let tries = Vec::from_iter(due.map(|entity| self.empty(&entity.id, stop)));
             let emptied: Vec<bool> =
                 futures_util::stream::iter(tries).buffer_unordered(AT_ONCE).collect().await;
+            left += page.len() - emptied.iter().filter(|emptied| **emptied).count();
             let down = emptied.len() == PAGE && !emptied.contains(&true);
             match page.get(PAGE - 1).filter(|_| !down && !stop.is_cancelled()) {
                 Some(last) => after = last.id.clone(),
-                None => return Ok(()),
+                None => return Ok(left),
             }
         }
     }

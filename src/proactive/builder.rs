@@ -48,6 +48,7 @@ pub fn proactive(name: impl Into<String>, agent: impl Agent) -> Builder {
         store: None,
         observers: Vec::new(),
         notify: None,
+        other_notices: Vec::new(),
         quiet: false,
         control_only: false,
         concurrency: None,
@@ -63,6 +64,7 @@ pub struct Builder {
     store: Option<Arc<dyn Store>>,
     observers: Vec<Box<dyn Observer>>,
     notify: Option<Arc<dyn Notify>>,
+    other_notices: Vec<Scope>,
     quiet: bool,
     control_only: bool,
     concurrency: Option<usize>,
@@ -241,6 +243,13 @@ impl Builder {
         Self { notify: Some(Arc::new(person)), ..self }
     }
 
+    /// Tells that person of this scope's notices too, as of a kernel's standalone runs. Its policy must have
+    /// [`notices`](Policy::notices).
+    pub fn notify_of(mut self, scope: &Scope) -> Self {
+        self.other_notices.push(scope.clone());
+        self
+    }
+
     /// Turns off the narration on standard error.
     pub fn quiet(self) -> Self {
         Self { quiet: true, ..self }
@@ -271,7 +280,10 @@ impl Builder {
         if !self.quiet {
             self.observers.push(Box::new(Console));
         }
-        let crew = Crew { scheduler, courier: self.notify.map(|person| Courier::new(&scope, person)) };
+        let scopes = || [&scope].into_iter().chain(&self.other_notices);
+        let couriers =
+            self.notify.iter().flat_map(|to| scopes().map(|scope| Courier::new(scope, to.clone())));
+        let crew = Crew { scheduler, couriers: couriers.collect() };
         Ok(Handle::new(scope, self.heartbeat, (!self.control_only).then_some(crew), self.observers))
     }
 }

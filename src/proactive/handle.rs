@@ -3,7 +3,7 @@ use std::pin::pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use futures_util::future::{join_all, select};
+use futures_util::future::{join_all, select, try_join_all};
 use serde_json::Value;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
@@ -42,7 +42,7 @@ pub struct Handle {
 #[derive(Debug)]
 pub(super) struct Crew {
     pub(super) scheduler: Scheduler,
-    pub(super) courier: Option<Courier>,
+    pub(super) couriers: Vec<Courier>,
 }
 
 #[derive(Debug, Default)]
@@ -77,7 +77,7 @@ impl Handle {
     /// Carries on with everything in the store, as after a restart. It takes as long for a million
     /// entities as for one.
     pub async fn resume(&self) -> Result<(), Error> {
-        if self.state().shut_down {
+        if self.is_leaving() {
             return Err(Error::ShutDown);
         }
         // An outage is reported to the caller, and the worker still starts and outlasts it.
@@ -86,19 +86,19 @@ impl Handle {
 
     /// Runs the wakes that are due now, delivers the notices that wait, and returns, as a cron job would. Call it
     /// in place of `resume`, and start entities through the handle's [`Scope`], which sets nothing working.
-    pub async fn run_due(&self) -> Result<(), Error> {
+    ///
+    /// Returns how many entities are left with a notice that could not be delivered.
+    pub async fn run_due(&self) -> Result<usize, Error> {
         let idle =
             Invalid::OutOfRange { what: "the handle", allowed: "one that can work and is not working yet" };
-        let (worker, courier, stop) = {
+        let (worker, couriers, stop) = {
             let mut state = self.state();
-            let Crew { scheduler, courier } = state.crew.take().ok_or(idle)?;
-            (state.worker.insert(scheduler.spawn_for_due()).clone(), courier, state.stop.clone())
+            let Crew { scheduler, couriers } = state.crew.take().ok_or(idle)?;
+            (state.worker.insert(scheduler.spawn_for_due()).clone(), couriers, state.stop.clone())
         };
         worker.finished().await?;
-        match courier {
-            Some(courier) => courier.round(&stop).await,
-            None => Ok(()),
-        }
+        let rounds = try_join_all(couriers.iter().map(|courier| courier.round(&stop)).collect::<Vec<_>>());
+        Ok(rounds.await?.into_iter().sum())
     }
 
     /// Gives an entity a loop, and never resets one. See [`Scope::start`].
@@ -200,11 +200,16 @@ impl Handle {
         _ = tokio::time::timeout(FLUSH, join_all(observers)).await;
     }
 
+    /// Whether a shutdown has begun.
+    pub(crate) fn is_leaving(&self) -> bool {
+        self.state().shut_down
+    }
+
     /// Sets the worker going after the call, so that its first claim sees what the call changed.
     async fn working<T>(&self, call: impl Future<Output = T>) -> T {
         let result = call.await;
         let mut state = self.state();
-        if let Some(Crew { scheduler, courier }) = state.crew.take() {
+        if let Some(Crew { scheduler, couriers }) = state.crew.take() {
             state.worker = Some(scheduler.spawn());
             courier.map(|courier| state.errands.spawn(courier.run(state.stop.clone())));
         }

@@ -11,6 +11,7 @@ mod listing;
 pub mod mcp;
 mod problem;
 pub mod remote;
+mod serve;
 mod session;
 mod token;
 pub mod view;
@@ -176,20 +177,18 @@ impl Listening {
     }
 
     /// Serves until `stop` resolves. It then ends the streams, and gives other requests five seconds to finish.
+    /// Shut the agents down inside `stop`, so that webhooks and workers are served while wakes finish.
     pub async fn serve(self, stop: impl Future<Output = ()>) {
-        use axum::serve::ListenerExt as _;
         const GRACE: std::time::Duration = std::time::Duration::from_secs(5);
 
         let Self { listener, router, app, .. } = self;
-        let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
-        let closing = app.closing().clone().cancelled_owned();
         let out_of_grace = async {
             stop.await;
             app.closing().cancel();
             tokio::time::sleep(GRACE).await;
         };
         tokio::select! {
-            _ = axum::serve(listener, router).with_graceful_shutdown(closing) => {}
+            () = serve::serve(listener, router, app.closing().clone()) => {}
             () = out_of_grace => {}
         }
     }

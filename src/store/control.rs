@@ -38,7 +38,8 @@ impl Scope {
     }
 
     /// Like [`start_many`](Scope::start_many), but an entity that someone stopped stays stopped, so a list can be
-    /// given at every boot. A lone entity is not spread. Returns each one's next wake, or `None` if it is stopped.
+    /// given at every boot. A setting that the list gave before and no longer does is taken back.
+    /// A lone entity is not spread. Returns each one's next wake, or `None` if it is stopped.
     pub async fn enlist(
         &self,
         entities: impl IntoIterator<Item: Into<Profile>>,

@@ -27,7 +27,8 @@ enum Kind {
 }
 
 pub(crate) async fn run(Args { only }: Args, global: &Global) -> Result<(), Failure> {
-    let (agents, mut listing) = (agents::stored(global).await?, Listing::new(global));
+    let (agents, mut listing) =
+        (agents::and_runs(agents::stored(global).await?).await?, Listing::new(global));
     for kind in Kind::value_variants().iter().filter(|kind| only.is_none_or(|only| only == **kind)) {
         for agent in &agents {
             let mut after = None;

@@ -94,8 +94,10 @@ async fn serve(workers: &[Worker<'_>], servers: Vec<Listening>, mut signals: Sig
     let stopped = stopped.map(drop).shared();
     let serving = tokio::spawn(join_all(servers.into_iter().map(|server| server.serve(stopped.clone()))));
     signals.next().await;
+    // Webhooks are still stored, and remote workers still heard, while wakes finish.
+    drain(workers, async {}, signals).await;
     drop(stop);
-    drain(workers, serving, signals).await;
+    _ = serving.await;
     Ok(())
 }
 
@@ -123,8 +125,11 @@ async fn run_due(workers: &[Worker<'_>], mut signals: Signals) -> Result<(), Fai
         }
     };
     join_all(workers.iter().map(|worker| worker.handle.shutdown())).await;
-    results.into_iter().collect::<Result<(), _>>()?;
+    let untold = results.into_iter().sum::<Result<usize, _>>()?;
     match join_all(tallies).await.into_iter().flatten().sum() {
+        0 if untold > 0 => {
+            Err(Failure::failed("a notice could not be delivered, and a later run will try again"))
+        }
         0 => Ok(()),
         failed => Err(Failure::failed(words::count(failed, "wake failed", "wakes failed"))),
     }

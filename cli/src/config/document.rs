@@ -95,6 +95,11 @@ impl Document {
         self.check_prices()
     }
 
+    /// Where the file asks for standalone runs, if it does.
+    pub(super) fn runs(&self) -> Option<Span> {
+        value(&self.server).and_then(|server| span_if_on(&server.runs))
+    }
+
     pub(super) fn is_remote(&self) -> bool {
         value(&self.agent).is_some_and(|agent| span_if_on(&agent.remote).is_some())
     }
@@ -136,6 +141,7 @@ impl Document {
             .limits(self.limits.build()?)
             .when(&self.dry_run, Policy::dry_run)
             .given(&self.time_zone, |policy, zone| policy.time_zone(zone))?
+            .given(&self.notices, |policy, _| policy.notices())?
             .given(&self.retain, |policy, age| policy.retain(age.0))?
             .given(&self.prices, |policy, price| policy.price(price.model.get_ref(), price.build()))?
             .given(&self.budgets, |policy, budget| match value(&budget.shared) {
@@ -155,7 +161,6 @@ impl Document {
             .given(&self.cadence.first_wake, |policy, wait| policy.first_wake(wait.0))?
             .given(&self.cadence.eagerness, |policy, eagerness| policy.eagerness(*eagerness))?
             .given(&self.report_depth, |policy, depth| policy.report_depth(*depth))?
-            .given(&self.notices, |policy, _| policy.notices())?
             .given(&self.goals, |policy, goal| policy.goal(goal.build()))
     }
 

@@ -50,7 +50,11 @@ fn without_secrets(line: &str) -> String {
     });
     let after_scheme = lower.find("://").filter(|_| !lower.contains("sqlite://")).map(|at| at + "://".len());
     let before_password = lower.find('@').and(lower.find(':')).filter(|_| after_scheme.is_none());
-    match after_word.chain(after_scheme).chain(before_password).min() {
+    // Any argument of a program may be one, also on a line of its own.
+    let after_program = lower.find("command").and_then(|at| Some(at + lower[at..].find(',')? + 1));
+    let in_argument = lower.starts_with(['"', '\'']).then(|| lower.find(':')).flatten();
+    match after_word.chain(after_program).chain(in_argument).chain(after_scheme).chain(before_password).min()
+    {
         Some(at) => format!("{}***", &line[..at]),
         None => line.into(),
     }

@@ -30,7 +30,7 @@ use std::path::{Path, PathBuf};
 use wakeloop::domain::Cadence;
 use wakeloop::receipt::Trust;
 use wakeloop::server::remote::Remote;
-use wakeloop::store::Database;
+use wakeloop::store::{Database, Scope};
 use wakeloop::{Builder, Handle, Kernel, Policy, Profile, Wake, proactive};
 
 pub(crate) use self::listener::Listener;
@@ -152,6 +152,13 @@ impl File {
     /// A quiet handle that runs no wakes. It needs no secret but the store's, and starts no program.
     pub(crate) async fn control(&self) -> Result<Handle, Failure> {
         self.control_in(self.store().await?).await
+    }
+
+    /// Where its standalone runs are kept, if it has any.
+    pub(crate) async fn scope_of_runs(&self) -> Result<Option<Scope>, Failure> {
+        let Some(_) = self.document.runs() else { return Ok(None) };
+        let (name, policy) = (Kernel::name_of_runs(self.name()), self.locate(self.document.bounds())?);
+        Ok(Some(Scope::new(&name, self.store().await?, policy)?))
     }
 
     /// The built-in agent, to replay with. It can't call its model or its tools, and so needs only the secrets

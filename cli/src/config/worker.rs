@@ -8,7 +8,7 @@ use wakeloop::store::Database;
 use wakeloop::{Builder, Handle, Kernel, Policy, Tool, Wake, kernel, proactive};
 
 use super::agent::Agent;
-use super::mistake::{At as _, Mistake, refuse, span_if_on, unique};
+use super::mistake::{At as _, Mistake, refuse, unique};
 use super::model::Model;
 use super::notices::Notices;
 use super::place::Place;
@@ -41,25 +41,26 @@ impl File {
         let tools = self.locate(self.tools(&self.place).await)?;
         let builder =
             if self.is_control_only() { idle(self.name()) } else { self.locate(self.working(&tools))? };
-        let (handle, store) = self.finish(builder, &tools).await?;
-        Ok(Worker { file: self, handle, runs: self.locate(self.runs(&tools, store))? })
+        let runs = self.locate(self.runs(&tools, self.store().await?))?;
+        let builder = runs.iter().flat_map(Kernel::runs).fold(builder, Builder::notify_of);
+        Ok(Worker { file: self, handle: self.finish(builder, &tools).await?, runs })
     }
 
     /// A control-only handle through which the file's tools can be called.
     pub(crate) async fn control_with_tools(&self) -> Result<Handle, Failure> {
         let tools = self.locate(self.tools(&self.place).await)?;
-        Ok(self.finish(idle(self.name()), &tools).await?.0)
+        self.finish(idle(self.name()), &tools).await
     }
 
-    async fn finish(&self, builder: Builder, tools: &Tools) -> Result<(Handle, Database), Failure> {
+    async fn finish(&self, builder: Builder, tools: &Tools) -> Result<Handle, Failure> {
         let policy = self.locate(self.signing(self.policy.clone()))?;
         let mut store = self.store().await?;
         if let Some(redis) = &self.document.redis {
             store = store.with_queue(self.locate(Redis::connect(redis, &self.place).await)?);
         }
         let governed = tools.iter().filter_map(|tool| tool.as_governed());
-        let builder = governed.fold(builder, Builder::tool).policy(policy).store(store.clone());
-        Ok((if self.quiet { builder.quiet() } else { builder }.build().await?, store))
+        let builder = governed.fold(builder, Builder::tool).policy(policy).store(store);
+        Ok(if self.quiet { builder.quiet() } else { builder }.build().await?)
     }
 
     fn signing(&self, policy: Policy) -> Result<Policy, Mistake> {
@@ -123,7 +124,7 @@ impl File {
     }
 
     pub(super) fn runs(&self, tools: &Tools, store: Database) -> Result<Option<Kernel>, Mistake> {
-        let Some(at) = value(&self.document.server).and_then(|server| span_if_on(&server.runs)) else {
+        let Some(at) = self.document.runs() else {
             return Ok(None);
         };
         refuse([(!self.is_kernel()).then(|| at.clone())], "only the built-in agent has standalone runs")?;

@@ -94,6 +94,7 @@ fn a_mistake_never_echoes_a_secret() {
         "!store_env = 'postgres://app:hunter2@db/app'",
         "!redis = 'redis://:hunter2@cache'",
         "!password = 'hunter2'",
+        "[agent]\n!command = ['curl', '-u', 'app:hunter2' 'x']",
         "[model]\n!api_key = 'sk-hunter2'",
         "[notices]\n!url = 'htps://hooks.example.com/T1/hunter2'",
         "[notices]\n!command = 'page --token hunter2'",

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::folder::{Folder, Running, eventually};
 use crate::service::{ANY_PORT, EAGER, POST, send};
-use crate::stand_in::{RUNTIME, StandIn, scripted};
+use crate::stand_in::{StandIn, scripted};
 
 const ECHO: &str = "[agent]\ncommand = ['echo', 'Looked.']\n";
 
@@ -19,16 +19,14 @@ fn held_agent(rest: &str) -> Folder {
 }
 
 #[test]
-fn sigterm_stops_the_listener_and_lets_the_wake_finish() {
+fn sigterm_lets_the_wake_finish_and_serves_meanwhile() {
     let folder = held_agent(ANY_PORT);
     let mut service = folder.serve(&[], &[]);
     assert_eq!(send(service.get("/health")).0, 200);
     folder.holds("began");
     service.0.signal("TERM");
-    eventually("the port to close", || {
-        let request = service.get("/health");
-        RUNTIME.block_on(async { request.send().await }).err()
-    });
+    eventually("it to be unready", || (send(service.get("/ready")).0 == 503).then_some(()));
+    assert_eq!(send(service.get("/health")).0, 200);
 
     folder.write("go", "");
     assert_eq!(service.0.wait().code, Some(0));
@@ -206,4 +204,25 @@ fn an_entitys_data_the_rules_the_prices_and_the_key_reach_the_wake() {
     assert_eq!(folder.run_with(&["verify"], &[("KEY", &key)]).code, Some(0));
     assert_eq!(folder.run_with(&["verify"], &[("KEY", &other)]).code, Some(5));
     folder.ok(&["replay", "e"]);
+}
+
+#[test]
+fn once_fails_while_a_notice_is_undelivered() {
+    let model = StandIn::model(&[("post", json!({"text": "Refund it."}))]);
+    let notices = "[notices]\ncommand = ['false']";
+    let folder = Folder::of(format!("{EAGER}{}{POST}approval = true\n{notices}", model.section()));
+    assert!(folder.fails(1, &["run", "--once"]).contains("could not be delivered"));
+}
+
+#[test]
+fn idle_connections_leave_files_for_the_wakes() {
+    let folder = Folder::of(format!("{EAGER}{ECHO}{ANY_PORT}"));
+    let mut limited = std::process::Command::new("sh");
+    limited.args(["-c", "ulimit -Sn 128; exec \"$0\" run", env!("CARGO_BIN_EXE_wakeloop")]);
+    let mut service =
+        crate::service::Service(crate::folder::Running::spawn(limited.current_dir(folder.path(""))));
+    let address = service.says(" at http://");
+    folder.wake_of("e", 1);
+    let _idle = Vec::from_iter((0..130).map(|_| std::net::TcpStream::connect(&address).unwrap()));
+    assert!(folder.ok(&["wake", "e", "--wait"]).contains("Looked."));
 }

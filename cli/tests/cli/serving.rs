@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::folder::{Folder, eventually};
-use crate::service::{ANY_PORT, EAGER, Service, send};
+use crate::service::{ANY_PORT, EAGER, POST, Service, send};
 use crate::stand_in::StandIn;
 
 const DELIVERY: &str =
@@ -113,4 +113,32 @@ fn standalone_runs_are_served_when_the_file_asks() {
     eventually("the task", || {
         model.requests().into_iter().find(|it| it.body.to_string().contains("a colour"))
     });
+}
+
+#[test]
+fn a_standalone_runs_request_is_told_and_decided_and_a_pause_holds_it() {
+    let model = StandIn::model(&[("post", json!({"text": "Refund it."}))]);
+    let rest = format!("{POST}approval = true\n[notices]\ncommand = ['tee', 'notices']\n{ANY_PORT}");
+    let folder = Folder::of(format!("name = 'a'\n{}{rest}token_env = 'T'\nruns = true", model.section()));
+    let mut service = folder.serve(&[], &[("T", "token")]);
+    send(service.post("/v1/agents/a%2Fruns/runs").bearer_auth("token").json(&json!({"task": "Refund."})));
+    let notice: serde_json::Value = serde_json::from_str(&folder.holds("notices")).unwrap();
+    assert_eq!(folder.json(&["approvals"])[0]["id"], notice["action"]);
+    folder.ok(&["approve", notice["action"].as_str().unwrap()]);
+    folder.ok(&["pause", "--all"]);
+    assert_eq!(send(service.get("/v1/agents/a%2Fruns").bearer_auth("token")).1["paused"], true);
+}
+
+#[test]
+fn a_remote_worker_is_heard_while_the_server_drains() {
+    let folder = Folder::of(format!("{EAGER}[agent]\nremote = true\n{ANY_PORT}token_env = 'T'"));
+    let mut service = folder.serve(&[], &[("T", "token")]);
+    let poll = json!({"worker": "w", "concurrency": 1});
+    let job = send(service.post("/v1/agents/a/work").bearer_auth("token").json(&poll)).1["jobs"][0].take();
+    service.0.signal("TERM");
+    service.says("Stopping");
+    let finish = service.post("/v1/job/finish").bearer_auth(job["credential"].as_str().unwrap());
+    assert_eq!(send(finish.json(&json!({"result": {"output": "Done."}}))).0, 204);
+    assert_eq!(service.0.wait().code, Some(0));
+    assert_eq!(folder.wake_of("e", 1)["entry"], "Done.");
 }

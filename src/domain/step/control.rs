@@ -14,7 +14,7 @@ pub(crate) struct Start {
     pub(crate) profile: Profile,
     /// Whether it is one of many, which should not all wake together.
     pub(crate) spread: bool,
-    /// Whether it undoes a stop.
+    /// Whether it undoes a stop, which a list that is given at every boot does not.
     pub(crate) revives: bool,
 }
 
@@ -39,7 +39,8 @@ impl Rule for Start {
         let Setting { agent, policy, now } = setting;
         declare(&mut dossier.goals, setting);
         let entity = &mut dossier.entity;
-        edit(entity, &self.profile, setting);
+        let listed = (!self.revives).then(|| self.profile.as_listed(entity));
+        edit(entity, listed.as_ref().unwrap_or(&self.profile), setting);
         entity.stopped &= !self.revives;
         if entity.next.is_some() || entity.stopped {
             return Ok(entity.next.clone());

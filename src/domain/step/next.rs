@@ -3,10 +3,12 @@
 use std::time::Duration;
 
 use super::Setting;
+use super::notice::raise;
 use super::plan::{keep_dates, replan, whole_micros};
 use crate::domain::agenda::Sighting;
 use crate::domain::clock::{Moment, human};
 use crate::domain::entity::Entity;
+use crate::domain::notice::Matter;
 use crate::domain::signal::State;
 use crate::domain::text::cut;
 use crate::domain::wake::{Cause, Chooser, Conclusion, NextWake, Outcome, Pace, Trigger, Underway};
@@ -214,6 +216,7 @@ pub(super) fn settle_signals(
                 warning = Some(format!("parked signal {number}, which failed {strikes} wakes on its own"));
                 (inbox.waiting, inbox.parked) = (inbox.waiting - 1, inbox.parked + 1);
                 (inbox.window, inbox.strikes) = (None, None);
+                raise(entity, Matter::Parked(*number), setting);
             }
         }
         (Outcome::Failed { .. }, _) => inbox.window = Some(shown.len().div_ceil(2) as u32),

@@ -73,7 +73,12 @@ fn word(untold: &Untold, dossier: &Dossier, Setting { agent, now, .. }: Setting<
             let text = format!("{} wakes in a row have failed: {}", entity.failures, quote(error, 500));
             (Kind::Failures, text, None)
         }
-        Matter::Budget(_) | Matter::Failures(_) => return None,
+        Matter::Parked(signal) if entity.inbox.parked > 0 => (
+            Kind::Parked,
+            format!("signal {signal} kept making wakes fail, and is parked until it is retried"),
+            None,
+        ),
+        Matter::Budget(_) | Matter::Failures(_) | Matter::Parked(_) => return None,
     };
     let (born, number) = (entity.created_at.as_microsecond().to_be_bytes(), untold.number.to_be_bytes());
     let id = Digest::of(&[agent.as_bytes(), entity.id.as_bytes(), &born, &number]).to_string();

@@ -36,7 +36,8 @@ pub(super) fn routes() -> Router<App> {
 }
 
 async fn ready(app: App, probe: Probe) -> (StatusCode, &'static str) {
-    let closing = app.closing().is_cancelled() || app.agents().values().any(|it| it.scope.is_shut_down());
+    let closing = app.closing().is_cancelled()
+        || app.agents().values().any(|it| it.handle().is_ok_and(crate::Handle::is_leaving));
     if !closing && probe.verdict(app).await {
         (StatusCode::OK, "ready\n")
     } else {

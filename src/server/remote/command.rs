@@ -40,7 +40,7 @@ impl Command {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let (url, routes) =
             (format!("http://{}", listener.local_addr()?), for_jobs([&self.remote].into_iter()));
-        let serving = tokio::spawn(async { _ = axum::serve(listener, routes).await });
+        let serving = tokio::spawn(crate::server::serve::serve(listener, routes, Default::default()));
         Ok((url, AbortOnDropHandle::new(serving)))
     }
 }

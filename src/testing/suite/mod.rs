@@ -76,6 +76,7 @@ macro_rules! store_suite {
         schedule {
             start_never_resets_a_schedule
             a_stopped_entity_gets_one_look_and_stays_stopped
+            a_list_takes_back_what_it_no_longer_sets_and_leaves_other_edits
             enlisting_starts_all_but_those_that_were_stopped
             a_stopped_entitys_failed_look_is_not_retried
             a_stop_during_a_wake_is_not_undone_by_its_commit
@@ -221,6 +222,7 @@ macro_rules! store_suite {
             each_request_and_unknown_action_is_told_once_among_workers
             a_notice_outlasts_its_receiver_and_its_worker_but_not_its_matter
             failures_and_a_spent_budget_are_told_once_and_listed_while_they_last
+            a_parked_signal_is_told_though_the_next_wake_succeeds
             running_what_is_due_leaves_the_rest_and_ends
         }
         pause {

@@ -152,6 +152,21 @@ pub(super) async fn failures_and_a_spent_budget_are_told_once_and_listed_while_t
     person.hears_no_more(&world, process).await;
 }
 
+pub(super) async fn a_parked_signal_is_told_though_the_next_wake_succeeds(world: World) {
+    let person = Person::new();
+    person.away.store(true, Ordering::SeqCst);
+    let (told, limits) = (person.told(), crate::Limits::default().lease("1h").signal_failures(1));
+    let process = world.started(|b| told(b).limits(limits).cadence("1m", "1m")).await;
+    process.wake_with("e", crate::Signal::new("hook", 1)).await.unwrap();
+    process.finish(process.turn().await, |turn| turn.fail("poison")).await;
+    world.clock.advance("1m");
+    process.finish(process.turn().await, |turn| turn.fail("poison")).await;
+    process.succeed(process.next_turn().await).await;
+    assert_eq!(person.next(&world).await.kind, Kind::Parked);
+    process.shutdown().await;
+    assert_eq!(world.process(person.told()).await.run_due().await.unwrap(), 1);
+}
+
 pub(super) async fn running_what_is_due_leaves_the_rest_and_ends(world: World) {
     let desk = world.scope(Policy::default().first_wake("1m"));
     desk.start_many((0..5).map(|n| format!("due-{n}"))).await.unwrap();

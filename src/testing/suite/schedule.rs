@@ -55,6 +55,15 @@ pub(super) async fn enlisting_starts_all_but_those_that_were_stopped(world: Worl
     assert!(!scope.status("stopped").await.unwrap().started);
 }
 
+pub(super) async fn a_list_takes_back_what_it_no_longer_sets_and_leaves_other_edits(world: World) {
+    let scope = world.scope(Policy::default());
+    scope.enlist([crate::Profile::new("e").cadence("1m", "2m").data(1.into())]).await.unwrap();
+    scope.edit(crate::Profile::new("e").dry_run(true)).await.unwrap();
+    scope.enlist(["e"]).await.unwrap();
+    let status = scope.status("e").await.unwrap();
+    assert_eq!((status.cadence, status.dry_run, status.data), (None, true, 1.into()));
+}
+
 pub(super) async fn a_stopped_entitys_failed_look_is_not_retried(world: World) {
     let process = world.started(|b| b).await;
     process.stop("e").await.unwrap();
