@@ -3,6 +3,7 @@
 mod access;
 mod api;
 mod app;
+mod body;
 mod dashboard;
 mod feed;
 mod health;

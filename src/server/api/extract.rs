@@ -1,24 +1,22 @@
 //! Reading a request's query and body, with each refusal as a [`Problem`].
 
-use std::time::Duration;
+use std::sync::LazyLock;
 
-use axum::body::{Body, HttpBody as _};
 use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::header::CONTENT_TYPE;
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
-use futures_util::StreamExt as _;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::domain::signal;
 use crate::domain::text::cut;
-use crate::domain::{Invalid, signal};
+use crate::server::body::Room;
 use crate::server::problem::Problem;
 
 /// Room for the largest payload from a client that escapes all but ASCII, which can triple its size.
-const MAX_BODY: usize = 4 * signal::MAX_PAYLOAD;
-const TIME_TO_SEND: Duration = Duration::from_secs(30);
+static BODIES: LazyLock<Room> = LazyLock::new(|| Room::new(4 * signal::MAX_PAYLOAD));
 /// A complaint may repeat what was sent.
 const MAX_COMPLAINT: usize = 500;
 
@@ -38,33 +36,13 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Json<T> {
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
         let (parts, body) = request.into_parts();
-        let bytes = receive(body).await?;
-        let mut reader = serde_json::Deserializer::from_slice(object(&parts.headers, &bytes)?);
+        let held = BODIES.read(body).await?;
+        let mut reader = serde_json::Deserializer::from_slice(object(&parts.headers, &held.bytes)?);
         let value =
             serde_path_to_error::deserialize(&mut reader).map_err(|error| complaint("body", &error))?;
         reader.end().map_err(|error| complaint("body", &error))?;
         Ok(Self(value))
     }
-}
-
-async fn receive(body: Body) -> Result<Vec<u8>, Problem> {
-    let fits = |size: u64| match size > MAX_BODY as u64 {
-        true => Err(Invalid::TooLarge { what: "the body", limit: MAX_BODY }),
-        false => Ok(()),
-    };
-    fits(body.size_hint().lower())?;
-    let whole = async {
-        let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::new());
-        while let Some(chunk) = chunks.next().await {
-            bytes.extend_from_slice(&chunk.map_err(|error| complaint("body", &error))?);
-            fits(bytes.len() as u64)?;
-        }
-        Ok(bytes)
-    };
-    tokio::time::timeout(TIME_TO_SEND, whole).await.map_err(|_| {
-        let message = format!("the body did not arrive within {} seconds", TIME_TO_SEND.as_secs());
-        Problem::new(StatusCode::REQUEST_TIMEOUT, "too_slow", message)
-    })?
 }
 
 /// The text to parse. Serde would also take an array for a struct, by position.

@@ -14,13 +14,16 @@ use futures_util::future::join_all;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use serde::Serialize;
 
-use super::body::{Held, Room};
 use super::sender::Sender;
 use super::subscriber::{Addressed, Outcome, Subscriber};
 use super::{DELIVERIES_A_SECOND, Webhook};
 use crate::server::Error;
 use crate::server::app::App;
+use crate::server::body::{Held, Room};
 use crate::server::problem::Problem;
+
+/// GitHub sends up to 25 MB.
+const MAX_BODY: usize = 25 << 20;
 
 struct Endpoints {
     by_name: BTreeMap<String, Arc<Endpoint>>,
@@ -55,7 +58,7 @@ pub(in crate::server) fn routes(app: &App, mut webhooks: Vec<Webhook>) -> Result
         let wrong = |why| Error::Setting(format!("the webhook {name:?}: {why}"));
         by_name.insert(name.clone(), Endpoint::new(app, namesakes).map_err(wrong)?.into());
     }
-    let endpoints = Arc::new(Endpoints { by_name, room: Room::new() });
+    let endpoints = Arc::new(Endpoints { by_name, room: Room::new(MAX_BODY) });
     Ok(Router::new().route("/hooks/{name}", post(receive)).with_state(endpoints))
 }
 

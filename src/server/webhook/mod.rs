@@ -1,6 +1,5 @@
 //! Incoming webhooks: a delivery is verified, and then becomes a signal for each agent that wants it.
 
-mod body;
 mod endpoint;
 mod github;
 mod sender;

@@ -8,18 +8,19 @@ use axum::http::StatusCode;
 use futures_util::StreamExt as _;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use super::problem::Problem;
 use crate::domain::Invalid;
-use crate::server::problem::Problem;
 
-/// GitHub sends up to 25 MB.
-const MAX_BODY: usize = 25 << 20;
 const TIME_TO_SEND: Duration = Duration::from_secs(30);
 /// What all bodies together may hold, beyond their [`USUAL`] beginnings.
 const SHARED: usize = 128 << 20;
 /// Bodies up to here need none of the shared room, so strangers who fill it can't keep them out.
 const USUAL: usize = 128 << 10;
 
-pub(super) struct Room(Arc<Semaphore>);
+pub(super) struct Room {
+    max_body: usize,
+    shared: Arc<Semaphore>,
+}
 
 /// A body, which gives its room back when it is dropped.
 pub(super) struct Held {
@@ -28,8 +29,8 @@ pub(super) struct Held {
 }
 
 impl Room {
-    pub(super) fn new() -> Self {
-        Self(Semaphore::new(SHARED).into())
+    pub(super) fn new(max_body: usize) -> Self {
+        Self { max_body, shared: Semaphore::new(SHARED).into() }
     }
 
     pub(super) async fn read(&self, body: Body) -> Result<Held, Problem> {
@@ -42,12 +43,12 @@ impl Room {
 
     /// Room is taken as bytes arrive, since it costs nothing to announce a length.
     async fn gather(&self, body: Body) -> Result<Held, Problem> {
-        let announced = checked(body.size_hint().lower().try_into().unwrap_or(usize::MAX))?;
+        let announced = self.checked(body.size_hint().lower().try_into().unwrap_or(usize::MAX))?;
         let mut held = Held { bytes: Vec::with_capacity(announced.min(USUAL)), room: None };
         let mut chunks = body.into_data_stream();
         while let Some(chunk) = chunks.next().await {
             let chunk = chunk.map_err(|error| Problem::invalid(format!("the body broke off: {error}")))?;
-            let beyond = checked(held.bytes.len() + chunk.len())?.saturating_sub(USUAL);
+            let beyond = self.checked(held.bytes.len() + chunk.len())?.saturating_sub(USUAL);
             if beyond > 0 {
                 let more = self.take(beyond.min(chunk.len()))?;
                 match &mut held.room {
@@ -60,9 +61,14 @@ impl Room {
         Ok(held)
     }
 
+    fn checked(&self, size: usize) -> Result<usize, Invalid> {
+        let limit = self.max_body;
+        if size > limit { Err(Invalid::TooLarge { what: "the body", limit }) } else { Ok(size) }
+    }
+
     /// It does not wait, or bodies that each have a part would wait for one another.
     fn take(&self, bytes: usize) -> Result<OwnedSemaphorePermit, Problem> {
-        self.0.clone().try_acquire_many_owned(bytes as u32).map_err(|_| {
+        self.shared.clone().try_acquire_many_owned(bytes as u32).map_err(|_| {
             Problem::new(StatusCode::SERVICE_UNAVAILABLE, "busy", "too many large bodies are being read")
         })
     }
@@ -72,8 +78,4 @@ impl Held {
     pub(super) fn is_large(&self) -> bool {
         self.room.is_some()
     }
-}
-
-fn checked(size: usize) -> Result<usize, Invalid> {
-    if size > MAX_BODY { Err(Invalid::TooLarge { what: "the body", limit: MAX_BODY }) } else { Ok(size) }
 }
