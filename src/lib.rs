@@ -92,4 +92,7 @@ mod manual {
     #[cfg(all(feature = "server", feature = "mcp"))]
     #[doc = include_str!("../docs/mcp.md")]
     struct Mcp;
+    #[cfg(feature = "server")]
+    #[doc = include_str!("../docs/api.md")]
+    struct Api;
 }

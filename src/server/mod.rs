@@ -88,7 +88,8 @@ impl Server {
         self
     }
 
-    /// Serves the standalone runs of a kernel that has a store, under the kernel's name.
+    /// Serves the standalone runs of a kernel that has a store. Those of the kernel `x` are the entities of the
+    /// agent `x/runs`.
     pub fn kernel(mut self, kernel: Kernel) -> Self {
         self.kernels.push(kernel);
         self

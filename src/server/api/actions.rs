@@ -101,6 +101,7 @@ async fn deny_action(asked: Asked, Json(denial): Json<Denial>) -> Reply<Action> 
 #[serde(deny_unknown_fields)]
 struct Answer {
     /// What the agent is told.
+    #[schema(min_length = 1, max_length = 4000)]
     answer: String,
 }
 

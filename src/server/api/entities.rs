@@ -70,6 +70,7 @@ struct Starts {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct Start {
+    #[schema(min_length = 1, max_length = 512, examples("acme/api"))]
     id: String,
     #[serde(default)]
     profile: Profile,

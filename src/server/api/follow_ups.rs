@@ -33,8 +33,10 @@ async fn list_follow_ups(asked: Asked, Query(paging): Query<Paging>) -> Reply<Pa
 #[serde(deny_unknown_fields)]
 struct NewFollowUp {
     /// What is to be done.
+    #[schema(min_length = 1, max_length = 500, examples("Ask again."))]
     promise: String,
     /// When, with an offset from UTC.
+    #[schema(examples("2030-01-07T09:00:00+01:00"))]
     due: Timestamp,
     /// The key of the goal that it serves.
     goal: Option<String>,

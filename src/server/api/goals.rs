@@ -32,10 +32,13 @@ async fn list_goals(asked: Asked, Query(paging): Query<Paging>) -> Reply<Page<Go
 #[serde(deny_unknown_fields)]
 struct NewGoal {
     /// A short name.
+    #[schema(min_length = 1, max_length = 512, examples("Ship 2.0"))]
     title: String,
     /// What to pursue.
+    #[schema(max_length = 4000)]
     objective: String,
     /// Names it within its entity. Default: the title.
+    #[schema(min_length = 1, max_length = 512, examples("release"))]
     key: Option<String>,
     /// How to tell that it is finished.
     done_when: Option<String>,

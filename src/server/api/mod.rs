@@ -56,7 +56,7 @@ pub(super) fn routes() -> Router<App> {
     let all = OpenApiRouter::with_openapi(openapi::outline());
     let (router, document) =
         resources.map(Routes::finish).into_iter().fold(all, OpenApiRouter::merge).split_for_parts();
-    let document = std::sync::Arc::new(openapi::finish(document));
+    let document = std::sync::Arc::new(openapi::finish(&document));
     let describe = async move |OriginalUri(uri): OriginalUri| {
         Json(openapi::mounted_at(&document, uri.path().strip_suffix(DOCUMENT).unwrap_or_default()))
     };

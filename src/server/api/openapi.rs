@@ -1,12 +1,12 @@
 //! The parts of the OpenAPI document that all operations share. The rest comes from the handlers.
 
 use axum::http::StatusCode;
-use serde_json::json;
+use serde_json::{Value, json};
 use utoipa::openapi::path::{Operation, ParameterBuilder, ParameterIn};
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
 use utoipa::openapi::{
     ComponentsBuilder, Content, InfoBuilder, OpenApi, OpenApiBuilder, Paths, Ref, RefOr, Required,
-    ResponseBuilder, Schema, Server,
+    ResponseBuilder,
 };
 use utoipa::{PartialSchema as _, ToSchema as _};
 
@@ -82,26 +82,42 @@ pub(super) fn complete(operation: &mut Operation, path: &str, tag: &str, role: O
     replies.extend(REFUSALS.map(|(status, name, _)| (status.into(), Ref::from_response_name(name).into())));
 }
 
-/// Marks the bodies that may be left out, which are those with no required field.
-pub(super) fn finish(mut document: OpenApi) -> OpenApi {
-    let schemas = document.components.as_ref().map(|components| &components.schemas);
-    for (_, operation) in operations(&mut document.paths) {
-        if let Some(RefOr::T(body)) = &mut operation.request_body
-            && let Some(RefOr::T(content)) = body.content.get(JSON)
-            && let Some(RefOr::Ref(named)) = &content.schema
-            && let Some((_, name)) = named.ref_location.rsplit_once('/')
-            && let Some(RefOr::T(Schema::Object(object))) = schemas.and_then(|schemas| schemas.get(name))
-            && object.required.is_empty()
+/// Amends the whole document, which is easier in JSON.
+pub(super) fn finish(document: &OpenApi) -> Value {
+    let mut document = json!(document);
+    let schemas = &mut document["components"]["schemas"];
+    for (name, schema) in schemas.as_object_mut().into_iter().flatten() {
+        // utoipa copies a type's schema into its page's, and a generated client would have two types for one.
+        if let Some(item) = name.strip_prefix("Page_") {
+            schema["properties"]["items"]["items"] = json!(Ref::from_schema_name(item));
+        }
+    }
+
+    let whole = document.clone();
+    for operation in values(&mut document["paths"]).flat_map(values) {
+        let body = operation["requestBody"]["content"][JSON]["schema"]["$ref"].as_str();
+        if body
+            .and_then(|name| whole.pointer(name.strip_prefix('#')?))
+            .is_some_and(|it| it["required"].is_null())
         {
-            body.required = Some(Required::False);
+            operation["requestBody"]["required"] = false.into();
+        }
+        // A stream's schema is that of one server-sent event, whose data is text.
+        if let Some(event) = operation.pointer_mut("/responses/200/content/text~1event-stream/schema") {
+            let data = json!({"type": "string", "contentMediaType": JSON, "contentSchema": event});
+            *event = json!({"type": "object", "properties": {"id": {"type": "string"}, "data": data}});
         }
     }
     document
 }
 
+fn values(object: &mut Value) -> impl Iterator<Item = &mut Value> {
+    object.as_object_mut().into_iter().flat_map(|fields| fields.values_mut())
+}
+
 /// The document of a router that is nested under `prefix`.
-pub(super) fn mounted_at(document: &OpenApi, prefix: &str) -> OpenApi {
+pub(super) fn mounted_at(document: &Value, prefix: &str) -> Value {
     let mut document = document.clone();
-    document.servers = Some(vec![Server::new(if prefix.is_empty() { "/" } else { prefix })]);
+    document["servers"] = json!([{"url": if prefix.is_empty() { "/" } else { prefix }}]);
     document
 }

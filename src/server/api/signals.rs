@@ -1,5 +1,6 @@
 //! An entity's inbox.
 
+use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::{IntoParams, ToSchema};
@@ -9,6 +10,7 @@ use super::asked::Asked;
 use super::extract::{Json, Query};
 use super::page::{Page, Paging};
 use super::{Accepted, ENTITY, Reply, Routes, accepted};
+use crate::server::problem::Problem;
 use crate::server::view::{Signal, Ticket};
 
 pub(super) fn routes() -> Routes {
@@ -49,19 +51,42 @@ async fn list_signals(
 #[serde(deny_unknown_fields)]
 struct NewSignal {
     /// Where it comes from, or what happened.
+    #[schema(min_length = 1, max_length = 512, examples("deploy"))]
     kind: String,
     /// The sender's id for it. An entity accepts each kind and id once, so this makes the request safe to repeat.
+    #[schema(min_length = 1, max_length = 512, examples("delivery-41"))]
     id: Option<String>,
     /// What the sender said.
     #[serde(default)]
     payload: Value,
+    #[serde(default)]
+    when: When,
+}
+
+/// Which entities take a signal. With `always`, a stopped one gets one look. With `started`, only one that has a loop
+/// takes it. With `not_stopped`, one that is new or was never started is started too.
+#[derive(Default, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+enum When {
+    #[default]
+    Always,
+    Started,
+    NotStopped,
 }
 
 /// Stores a signal, and asks for a wake.
 #[utoipa::path(post, context_path = ENTITY, path = "/signals", responses((status = 202, body = Ticket)))]
 async fn send_signal(asked: Asked, Json(new): Json<NewSignal>) -> Accepted<Ticket> {
-    let ((handle, entity), NewSignal { kind, id, payload }) = (asked.entity_with_loop()?, new);
-    accepted(handle.wake_with(entity, crate::Signal { kind, id, payload }).await?)
+    let ((handle, entity), NewSignal { kind, id, payload, when }) = (asked.entity_with_loop()?, new);
+    let signal = crate::Signal { kind, id, payload };
+    let ticket = match when {
+        When::Always => Some(handle.wake_with(entity, signal).await?),
+        When::Started => handle.wake_if_started(entity, signal).await?,
+        When::NotStopped => handle.wake_unless_stopped(entity, signal).await?,
+    };
+    let refusal =
+        || Problem::new(StatusCode::CONFLICT, "not_started", "the entity has no loop, so nothing was stored");
+    accepted(ticket.ok_or_else(refusal)?)
 }
 
 /// The parked signals that are waiting again.

@@ -53,6 +53,7 @@ async fn list_runs(asked: Asked, Query(paging): Query<Paging>) -> Reply<Page<Run
 #[serde(deny_unknown_fields)]
 struct NewRun {
     /// The request, in words.
+    #[schema(min_length = 1, examples("Sum up the open issues."))]
     task: String,
     /// The JSON Schema, of type `object`, that the answer must follow.
     #[schema(value_type = Option<Object>)]

@@ -86,7 +86,7 @@ impl Reader for Follower {
         match tokio::time::timeout_at(self.look_at, live.recv()).await {
             Ok(Ok(Live { event, replies })) if matches!(event.kind, Kind::Wrote(_) | Kind::Reasoned(_)) => {
                 // The reply that these words are from may have been sent whole already.
-                let words = Message { id: None, event: Some(Event::from(&*event)) };
+                let words = self.message(None, Event::from(&*event).what);
                 return Some(Vec::from_iter((replies >= self.replies).then_some(words)));
             }
             Ok(Err(RecvError::Closed)) => self.live = None,
@@ -111,14 +111,16 @@ impl Follower {
     fn news(&mut self, Run { state, journal, .. }: Run) -> Vec<Message> {
         let sent = std::mem::replace(&mut self.sent, journal.steps.len());
         (self.replies, self.ended) = (replies(&journal.steps), state == RunState::Ended);
-        let message = |id, what| Message {
-            id,
-            event: Some(Event::new(self.scope.now(), self.scope.agent(), Some(&self.id), what)),
-        };
         let steps = journal.steps.into_iter().skip(sent);
-        let steps =
-            steps.map(|step| message(Some(step.index.to_string()), Happening::Stepped { step: step.into() }));
+        let steps = steps
+            .map(|step| self.message(Some(step.index.to_string()), Happening::Stepped { step: step.into() }));
         let ending = journal.ending.filter(|_| self.ended);
-        steps.chain(ending.map(|it| message(None, Happening::RunEnded { message: it.message }))).collect()
+        steps
+            .chain(ending.map(|it| self.message(None, Happening::RunEnded { message: it.message })))
+            .collect()
+    }
+
+    fn message(&self, id: Option<String>, what: Happening) -> Message {
+        Message { id, event: Some(Event::new(self.scope.now(), self.scope.agent(), Some(&self.id), what)) }
     }
 }
