@@ -211,7 +211,7 @@ impl Handle {
         let mut state = self.state();
         if let Some(Crew { scheduler, couriers }) = state.crew.take() {
             state.worker = Some(scheduler.spawn());
-            courier.map(|courier| state.errands.spawn(courier.run(state.stop.clone())));
+            couriers.into_iter().for_each(|courier| _ = state.errands.spawn(courier.run(state.stop.clone())));
         }
         result
     }

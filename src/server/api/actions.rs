@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 use serde_json::Value;
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use super::asked::Asked;
@@ -10,6 +10,7 @@ use super::extract::{Json, Query};
 use super::page::{Page, Paging};
 use super::{AGENT, ENTITY, Reply, Routes};
 use crate::domain::action::{ActionId, ActionRecord};
+use crate::domain::text::check_name;
 use crate::domain::{Error, Invalid};
 use crate::server::listing::Waiting;
 use crate::server::view::Action;
@@ -72,13 +73,28 @@ async fn get_action(asked: Asked) -> Reply<Action> {
     shown(scope.action(&id).await)
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Decider {
+    /// The person for whom the token's holder decides. The audit trail gives both names.
+    by: Option<String>,
+}
+
+impl Decider {
+    fn name(self, asked: &Asked) -> Result<String, Invalid> {
+        let Some(person) = self.by else { return Ok(asked.caller.name().into()) };
+        check_name("`by`", &person).map(|()| format!("{}, for {person}", asked.caller.name()))
+    }
+}
+
 /// Says yes, and asks for a wake, in which exactly these arguments run once.
 ///
 /// The first decision stands. Making it again changes nothing, and another is a 409.
-#[utoipa::path(post, context_path = ACTION, path = "/approve", responses((status = 200, body = Action)))]
-async fn approve_action(asked: Asked) -> Reply<Action> {
+#[utoipa::path(post, context_path = ACTION, path = "/approve", params(Decider),
+    responses((status = 200, body = Action)))]
+async fn approve_action(asked: Asked, Query(decider): Query<Decider>) -> Reply<Action> {
     let (scope, id) = asked.action()?;
-    shown(scope.approve(&id, asked.caller.name()).await)
+    shown(scope.approve(&id, &decider.name(&asked)?).await)
 }
 
 /// A person's no.
@@ -90,10 +106,15 @@ struct Denial {
 }
 
 /// Says no to an action or a question, and asks for a wake.
-#[utoipa::path(post, context_path = ACTION, path = "/deny", responses((status = 200, body = Action)))]
-async fn deny_action(asked: Asked, Json(denial): Json<Denial>) -> Reply<Action> {
+#[utoipa::path(post, context_path = ACTION, path = "/deny", params(Decider),
+    responses((status = 200, body = Action)))]
+async fn deny_action(
+    asked: Asked,
+    Query(decider): Query<Decider>,
+    Json(denial): Json<Denial>,
+) -> Reply<Action> {
     let (scope, id) = asked.action()?;
-    shown(scope.deny(&id, asked.caller.name(), &denial.reason.unwrap_or_default()).await)
+    shown(scope.deny(&id, &decider.name(&asked)?, &denial.reason.unwrap_or_default()).await)
 }
 
 /// A person's answer.
@@ -106,10 +127,15 @@ struct Answer {
 }
 
 /// Answers a question, and asks for a wake.
-#[utoipa::path(post, context_path = ACTION, path = "/answer", responses((status = 200, body = Action)))]
-async fn answer_question(asked: Asked, Json(given): Json<Answer>) -> Reply<Action> {
+#[utoipa::path(post, context_path = ACTION, path = "/answer", params(Decider),
+    responses((status = 200, body = Action)))]
+async fn answer_question(
+    asked: Asked,
+    Query(decider): Query<Decider>,
+    Json(given): Json<Answer>,
+) -> Reply<Action> {
     let (scope, id) = asked.action()?;
-    shown(scope.answer(&id, asked.caller.name(), &given.answer).await)
+    shown(scope.answer(&id, &decider.name(&asked)?, &given.answer).await)
 }
 
 /// What a person found out about an action.
@@ -124,9 +150,14 @@ struct Resolution {
 }
 
 /// Settles an unknown outcome. That it did not happen is refused until its timeout has passed.
-#[utoipa::path(post, context_path = ACTION, path = "/resolve", responses((status = 200, body = Action)))]
-async fn resolve_action(asked: Asked, Json(found): Json<Resolution>) -> Reply<Action> {
-    let ((scope, id), by) = (asked.action()?, asked.caller.name());
+#[utoipa::path(post, context_path = ACTION, path = "/resolve", params(Decider),
+    responses((status = 200, body = Action)))]
+async fn resolve_action(
+    asked: Asked,
+    Query(decider): Query<Decider>,
+    Json(found): Json<Resolution>,
+) -> Reply<Action> {
+    let ((scope, id), by) = (asked.action()?, &decider.name(&asked)?);
     Invalid::unless(found.happened || found.result.is_null(), "`result`", "left out, unless it happened")?;
     shown(match found.happened {
         true => scope.resolve_done(&id, by, found.result).await,

@@ -40,7 +40,10 @@ async fn a_limited_token_sees_decides_and_starts_only_its_own() {
         let entities = walk(&site, ACME, &format!("{AGENT}/{listing}"), 1, "entity").await;
         assert_eq!(entities, json!(["acme/api", "acme/web"]));
     }
-    assert_eq!(fine(site.post(ACME, &format!("{ours}/approve"), json!({})).await)["decided_by"], "acme");
+    assert_eq!(
+        fine(site.post(ACME, &format!("{ours}/approve?by=on-call"), json!({})).await)["decided_by"],
+        "acme, for on-call"
+    );
 
     let starts = json!({"entities": [{"id": "acme/new"}, {"id": "theirs"}]});
     refused(site.post(ACME, &format!("{AGENT}/entities"), starts).await, 403, "forbidden", "theirs");
