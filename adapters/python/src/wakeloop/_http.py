@@ -1,0 +1,156 @@
+"""Requests to the server, on connections that are kept alive."""
+
+from __future__ import annotations
+
+import http.client
+import json
+import os
+import threading
+import time
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import quote, urlsplit
+
+from ._json import encode
+from .errors import ApiError, ConfigError, Unreachable
+
+PATIENCE = 10.0
+"""How many seconds a request is tried for, unless it says otherwise."""
+
+MAX_BODY = 4 << 20
+MAX_IDLE = 128
+TRY_AGAIN = (408, 429, 502, 503, 504)
+BROKEN = (OSError, http.client.HTTPException)
+
+
+@dataclass(frozen=True)
+class Address:
+    url: str
+    token: str = field(repr=False)
+
+    @classmethod
+    def checked(cls, url: str, token: str) -> Address:
+        parts, token = urlsplit(url.strip()), token.strip()
+        if parts.scheme not in ("http", "https") or not parts.hostname or "@" in parts.netloc or parts.query:
+            raise ConfigError("`url` must look like http://host:port, with no password or query")
+        if not token or not token.isprintable():
+            raise ConfigError("`token` must be one line of text")
+        return cls(parts._replace(fragment="").geturl().rstrip("/"), token)
+
+
+def path(*segments: object) -> str:
+    return "".join(f"/{quote(str(segment), safe='')}" for segment in segments)
+
+
+class Connection:
+    def __init__(self, address: Address) -> None:
+        parts = urlsplit(address.url)
+        kind = http.client.HTTPSConnection if parts.scheme == "https" else http.client.HTTPConnection
+        self.address, self.process, self._prefix = address, os.getpid(), parts.path
+        self.http = kind(parts.netloc, timeout=PATIENCE)
+        self.http.connect()
+        self.socket = self.http.sock
+
+    def send(
+        self, method: str, target: str, body: bytes | None, token: str | None, timeout: float
+    ) -> http.client.HTTPResponse:
+        self.socket.settimeout(timeout)
+        bearer = f"Bearer {token or self.address.token}".encode()
+        headers: dict[str, bytes] = {"Authorization": bearer, "Content-Type": b"application/json"}
+        self.http.request(method, self._prefix + target, body, headers)
+        return self.http.getresponse()
+
+
+class Client:
+    """Any thread may use it. Its address changes when an embedded server is started again."""
+
+    def __init__(self, address: Address) -> None:
+        self.address = address
+        self.closed = threading.Event()
+        self._idle: list[Connection] = []
+
+    def request(
+        self,
+        method: str,
+        target: str,
+        body: Any = None,
+        *,
+        token: str | None = None,
+        patience: float = PATIENCE,
+        repeatable: bool = True,
+    ) -> Any:
+        """Tries until `patience` runs out. One that is not `repeatable` is sent once at most."""
+        payload = None if body is None else encode(body)
+        if payload and len(payload) > MAX_BODY:
+            raise ApiError(f"the body is over {MAX_BODY} bytes", "too_large", 413)
+        deadline, pause = time.monotonic() + patience, 0.0
+        while not self.closed.is_set():
+            connection = None
+            try:
+                connection = self._connection() if repeatable else Connection(self.address)
+                return self._exchange(connection, method, target, payload, token, deadline)
+            except ApiError as error:
+                if error.status not in TRY_AGAIN or not repeatable:
+                    raise
+                failure: Exception = error
+            except BROKEN as error:
+                self._hang_up()
+                failure = error
+            if (connection and not repeatable) or time.monotonic() + pause >= deadline:
+                raise Unreachable(f"no answer from the server at {self.address.url}: {failure}") from failure
+            self.closed.wait(pause)
+            pause = min(2 * pause + 0.02, 1.0)
+        raise Unreachable("the handle has been shut down")
+
+    def close(self) -> None:
+        self.closed.set()
+        self._hang_up()
+
+    def _exchange(
+        self,
+        connection: Connection,
+        method: str,
+        target: str,
+        body: bytes | None,
+        token: str | None,
+        by: float,
+    ) -> Any:
+        try:
+            response = connection.send(method, target, body, token, max(by - time.monotonic(), 0.01))
+            content = response.read()
+        except BaseException:
+            connection.http.close()
+            raise
+        if response.will_close or len(self._idle) >= MAX_IDLE or self.closed.is_set():
+            connection.http.close()
+        else:
+            self._idle.append(connection)
+        return answer(response.status, content)
+
+    def _connection(self) -> Connection:
+        while connection := self._take():
+            if connection.address is self.address and connection.process == os.getpid():
+                return connection
+            connection.http.close()
+        return Connection(self.address)
+
+    def _take(self) -> Connection | None:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return None
+
+    def _hang_up(self) -> None:
+        while connection := self._take():
+            connection.http.close()
+
+
+def answer(status: int, content: bytes) -> Any:
+    try:
+        body: Any = json.loads(content) if content else None
+        if status < 300:
+            return body
+        refusal = ApiError(body["message"], body["code"], status)
+    except (ValueError, TypeError, KeyError):
+        refusal = ApiError(f"the reply, of status {status}, is not a Wakeloop server's", "unexpected", status)
+    raise refusal

@@ -1,0 +1,109 @@
+"""The server's stream of events."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import socket
+from concurrent.futures import Future
+from contextlib import suppress
+from http.client import HTTPResponse
+from urllib.parse import urlencode
+
+from ._http import BROKEN, TRY_AGAIN, Client, Connection, answer
+from ._json import decode, given
+from ._threads import spawn
+from .errors import ApiError, Unreachable
+from .records import Event
+
+SILENCE = 45
+"""The server sends something every 15 seconds."""
+
+
+class Events:
+    """Events from now on, for `for` or `async for`, until this or its handle is closed.
+
+    After a break it goes on where it left off. If that can't be done, a `missed` event says so.
+    """
+
+    def __init__(self, client: Client, agent: str, entity: str | None) -> None:
+        self._client, self._filter = client, given(agent=agent, entity=entity)
+        self._last: str | None = None
+        self._is_closed = False
+        self._next: Future[Event | None] | None = None
+        try:
+            self._connect()
+            self._read_frame()  # The first says where the stream begins.
+        except BROKEN as error:
+            raise Unreachable(f"no answer from the server at {client.address.url}: {error}") from error
+
+    def close(self) -> None:
+        """Ends the stream, also for a thread or task that waits on it."""
+        self._is_closed = True
+        with suppress(OSError):
+            self._connection.socket.shutdown(socket.SHUT_RDWR)
+        self._connection.socket.close()
+        self._response.close()
+
+    def __enter__(self) -> Events:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __iter__(self) -> Events:
+        return self
+
+    def __next__(self) -> Event:
+        if event := self._read():
+            return event
+        raise StopIteration
+
+    def __aiter__(self) -> Events:
+        return self
+
+    async def __anext__(self) -> Event:
+        # A read outlives a wait that is cancelled, so that its event is not lost.
+        self._next = self._next or spawn(self._read)
+        event = await asyncio.shield(asyncio.wrap_future(self._next))
+        self._next = None
+        if event:
+            return event
+        raise StopAsyncIteration
+
+    def _connect(self) -> None:
+        self._connection = Connection(self._client.address)
+        query = urlencode(self._filter | given(last_event_id=self._last))
+        self._response: HTTPResponse = self._connection.send(
+            "GET", f"/v1/events?{query}", None, None, SILENCE
+        )
+        if self._response.status != 200:
+            with self._connection.socket:
+                answer(self._response.status, self._response.read())
+
+    def _read(self) -> Event | None:
+        while not self._is_closed:
+            try:
+                if self._response.isclosed():
+                    self._connect()
+                if event := self._read_frame():
+                    return event
+            except (*BROKEN, ApiError) as error:
+                if isinstance(error, ApiError) and error.status not in TRY_AGAIN:
+                    raise
+                self._connection.http.close()
+                self._response.close()
+                if not self._is_closed and self._client.closed.wait(0.25):
+                    break
+        return None
+
+    def _read_frame(self) -> Event | None:
+        fields = {}
+        while (line := self._response.readline()).strip():
+            name, _, value = line.partition(b":")
+            fields[name] = value.strip()
+        if not line:
+            raise ConnectionError("the stream has ended")
+        if b"id" in fields:
+            self._last = fields[b"id"].decode()
+        return decode(Event, json.loads(fields[b"data"])) if b"data" in fields else None
