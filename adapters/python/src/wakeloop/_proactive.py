@@ -13,6 +13,7 @@ from .errors import ConfigError
 from .handle import Handle
 from .jobs import Model, Source
 from .options import Options, Table
+from .records import Goal
 from .tool import Tool, tool_of
 from .wake import Agent
 
@@ -101,7 +102,10 @@ def _by_name(tools: Iterable[object]) -> dict[str, Tool]:
 
 def _keys(options: Options, model: Model | None) -> dict[str, Any]:
     keys: dict[str, Any] = {key: value for key, value in options.items() if key != "quiet"}
-    keys["goals"] = [goal._declared() for goal in options.get("goals", ())]
+    goals = list(options.get("goals", ()))
+    if not all(isinstance(goal, Goal) for goal in goals):
+        raise ConfigError("each of the `goals` must be a Goal(title, objective)")
+    keys["goals"] = [goal._declared() for goal in goals]
     if isinstance(cadence := keys.get("cadence"), (tuple, list)):
         keys["cadence"] = dict(zip(("min", "max"), cadence, strict=True))
     if "server_tools" in keys:

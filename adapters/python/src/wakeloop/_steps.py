@@ -33,7 +33,7 @@ def wait(function: Callable[[], T]) -> Awaitable[T]:
     return either(function, lambda: _in_thread(function))
 
 
-def call(function: Callable[..., Any], *arguments: Any, timeout: float | None = None) -> Awaitable[Any]:
+async def call(function: Callable[..., Any], *arguments: Any, timeout: float | None = None) -> Any:
     """Calls a user's function, sync or async. Only an async one can be stopped at the timeout."""
     bound = functools.partial(function, *arguments)
 
@@ -45,7 +45,18 @@ def call(function: Callable[..., Any], *arguments: Any, timeout: float | None = 
         result = bound() if inspect.iscoroutinefunction(function) else await _in_thread(bound)
         return await _within(result, timeout) if inspect.isawaitable(result) else result
 
-    return either(blocking, awaiting)
+    return await either(blocking, awaiting)
+
+
+def alike(
+    model: object, function: Callable[[T], Any], then: Callable[[Any], Any] = lambda result: result
+) -> Callable[[T], Any]:
+    """`function` followed by `then`, and async if `model` is, so that `call` needs no thread for it."""
+
+    async def awaiting(argument: T) -> Any:
+        return then(await function(argument))
+
+    return awaiting if inspect.iscoroutinefunction(model) else lambda argument: then(function(argument))
 
 
 def _in_thread(function: Callable[[], T]) -> Awaitable[T]:

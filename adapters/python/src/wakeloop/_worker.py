@@ -17,7 +17,7 @@ from ._http import PATIENCE, Client, path
 from ._job import Job
 from ._moves import Courier
 from ._threads import home, spawn
-from .errors import ApiError, Unreachable
+from .errors import ApiError, ConfigError, Unreachable
 from .rules import on_the_wire
 
 log = logging.getLogger("wakeloop")
@@ -47,7 +47,10 @@ class Worker:
             if self._is_started or self._draining.is_set():
                 return
             # This poll returns at once, so a bad token or rule is the caller's error and not a line in a log.
-            self._take(self._poll(0))
+            try:
+                self._take(self._poll(0))
+            except ApiError as error:
+                raise ConfigError(f"the server would not take this worker: {error}") from error
             self._is_started = True
         spawn(self._courier.run)
         spawn(lambda: self._keep_polling(self._concurrency, until=self._draining))

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict
 
+from ._json import dumps
 from .records import Usage
 
 
@@ -55,6 +56,12 @@ class Prompt:
     messages: list[Message]
     schema: dict[str, Any] | None
     max_tokens: int | None
+
+    @property
+    def system_with_schema(self) -> str:
+        """The system prompt with the schema in words, for a call that does not enforce one."""
+        asked = self.schema and f"Answer with JSON alone, which fits this schema:\n{dumps(self.schema)}"
+        return "\n\n".join(part for part in (self.system, asked) if part)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from ._json import given
 from .errors import ConfigError
 from .options import Duration
 
+CUT_OFF = "Not done: your reply was cut off. Be briefer."
 OVERRIDE = "override_reason"
 OVERRIDE_HELP = "Leave this out, unless a call was held back and you were told that a reason lets it pass."
 

@@ -66,10 +66,7 @@ class Tool:
 
 
 def with_arguments(run: Callable[[dict[str, Any]], Any]) -> Callable[[_context.Call], Any]:
-    async def awaiting(call: _context.Call) -> Any:
-        return await run(call.arguments)
-
-    return awaiting if inspect.iscoroutinefunction(run) else lambda call: run(call.arguments)
+    return _steps.alike(run, lambda call: run(call.arguments))
 
 
 def tool_of(function: object) -> Tool | None:
@@ -150,7 +147,7 @@ class _Function:
     def _runner(self, passed: dict[str, Any]) -> Callable[[dict[str, Any]], Any]:
         """The caller's own objects are used where there are any, and the rest are rebuilt from JSON."""
 
-        def blocking(arguments: dict[str, Any]) -> Any:
+        def run(arguments: dict[str, Any]) -> Any:
             rebuilt = {
                 name: decode(self._hints.get(name), it)
                 for name, it in arguments.items()
@@ -158,10 +155,7 @@ class _Function:
             }
             return self._function(**passed, **rebuilt)
 
-        async def awaiting(arguments: dict[str, Any]) -> Any:
-            return await blocking(arguments)
-
-        return awaiting if inspect.iscoroutinefunction(self._function) else blocking
+        return _steps.alike(self._function, run)
 
     def _as_returned(self, stored: Any) -> Any:
         """A stored result in the function's own type, if it fits. Hosts may take nothing but text."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import threading
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from ._json import cut, decode, given, plain, text_of
 from ._moves import Moves
 from ._steps import twin, wait
 from .envelope import Permit, Stored
-from .errors import Pending
+from .errors import Pending, WakeloopError
 from .jobs import Output
 from .options import Duration, GoalEdit
 from .records import Action, FollowUp, Goal, Move, Priority, Signal, Trigger
@@ -63,6 +63,7 @@ class Wake:
         self._job, self._moves = job, moves
         self._changes: deque[dict[str, Any]] = deque()
         self._flushing = threading.Lock()
+        self._recorded: Counter[tuple[str, str]] = Counter()
 
     def __repr__(self) -> str:
         return f"<Wake {self.number} of {self.entity!r}>"
@@ -168,6 +169,7 @@ class Wake:
     @twin
     async def call(self, tool: Callable[..., Any] | str, arguments: Mapping[str, Any]) -> ToolResult:
         """Calls a function, or the server's tool of this name, and records the call."""
+        name = tool if isinstance(tool, str) else tool.__name__
         try:
             if isinstance(tool, str):
                 result = await self._call_server(tool, arguments)
@@ -178,8 +180,22 @@ class Wake:
         except Exception as error:
             text, failed = _faults.describe(error), not isinstance(error, Pending)
         if not isinstance(tool, str):  # The server records the calls of its own.
-            self.record(Move.called(tool.__name__, arguments, text, failed=failed))
+            self.record(Move.called(name, arguments, text, failed=failed))
+        self._recorded[name, text_of(arguments)] += 1
         return ToolResult(cut(text, MAX_FOR_MODEL), failed)
+
+    def _overhear(self, move: Move) -> None:
+        """Records a call that an adapter saw, unless `call` has."""
+        call = move.tool, text_of(move.arguments)
+        if self._recorded[call] > 0:
+            self._recorded[call] -= 1
+        else:
+            self.record(move)
+
+    def _check_spending(self) -> None:
+        """A thread can't be cancelled, so this is what stops one from calling models that nobody counts."""
+        if self.is_over:
+            raise WakeloopError("the wake is over, so it may call no model")
 
     async def _call_server(self, tool: str, arguments: Mapping[str, Any]) -> Any:
         body = {"call": self._job.new_call(), "tool": tool, "arguments": arguments}
