@@ -1,4 +1,3 @@
-import os
 import re
 import subprocess
 import sys
@@ -9,6 +8,10 @@ from scripted import last_result, say, use
 from support import PACKAGE, PATIENCE, calls, until
 
 from wakeloop import binary, proactive
+
+
+def snippets():
+    return re.findall(r"```python\n(.*?)```", (PACKAGE.parents[1] / "docs/python.md").read_text(), re.DOTALL)
 
 
 @pytest.mark.parametrize("example", sorted((PACKAGE / "examples").glob("*.py")), ids=lambda it: it.stem)
@@ -34,16 +37,19 @@ def test_a_kill_after_the_action_repeats_nothing(python, model, example):
 
 
 def test_the_examples_and_the_manuals_snippets_type_check(folder):
-    manual = (PACKAGE.parents[1] / "docs/python.md").read_text()
-    snippets = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
-    assert snippets
-    for number, snippet in enumerate(snippets):
+    for number, snippet in enumerate(snippets()):
         (folder / f"snippet_{number}.py").write_text(snippet)
-    mypy = [sys.executable, "-m", "mypy", "--strict", folder, PACKAGE / "examples"]
-    checked = subprocess.run(
-        mypy, env=os.environ | {"MYPYPATH": str(PACKAGE / "src")}, capture_output=True, text=True
-    )
+    mypy = [sys.executable, "-m", "mypy", "--strict", folder, "examples", "bench.py"]
+    checked = subprocess.run(mypy, cwd=PACKAGE, capture_output=True, text=True)
     assert checked.returncode == 0, checked.stdout
+
+
+def test_the_manuals_first_program_acts(python):
+    program = snippets()[0]
+    process = python("-u", "-c", program, stdout=subprocess.PIPE)
+    assert process.stdout.readline() == b"7 Is this still open?\n"
+    process.terminate()
+    process.wait(PATIENCE)
 
 
 def test_the_benchmark_runs(python):

@@ -4,6 +4,7 @@ import http.client
 import os
 import signal
 import threading
+import time
 from contextlib import closing, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -94,6 +95,13 @@ def test_a_dead_binary_is_started_again(serve, post):
         record = woken(handle)
         assert any(event.type == "missed" for event in events)
     assert (record.attempts, record.entry, post.sent) == (2, "posted", ["hi"])
+
+
+def test_the_lease_is_kept_while_an_agent_blocks_its_event_loop(serve):
+    async def agent(wake):
+        time.sleep(4)
+
+    assert woken(serve(agent, limits={"lease": "3s"})).attempts == 1
 
 
 def test_shutdown_waits_for_a_wake_or_hands_it_back(serve):

@@ -13,7 +13,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ._http import Address, Client
+from ._connection import Address
+from ._http import Client
 from ._json import encode
 from ._threads import after_fork, spawn
 from .errors import ConfigError

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import http.client
 import json
 import os
 import threading
 import time
-from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
+from ._connection import Address, Connection
 from ._json import encode
-from .errors import ApiError, ConfigError, Unreachable
+from .errors import ApiError, Unreachable
 
 PATIENCE = 10.0
 """How many seconds a request is tried for, unless it says otherwise."""
@@ -20,45 +19,10 @@ PATIENCE = 10.0
 MAX_BODY = 4 << 20
 MAX_IDLE = 128
 TRY_AGAIN = (408, 429, 502, 503, 504)
-BROKEN = (OSError, http.client.HTTPException)
-
-
-@dataclass(frozen=True)
-class Address:
-    url: str
-    token: str = field(repr=False)
-
-    @classmethod
-    def checked(cls, url: str, token: str) -> Address:
-        parts, token = urlsplit(url.strip()), token.strip()
-        if parts.scheme not in ("http", "https") or not parts.hostname or "@" in parts.netloc or parts.query:
-            raise ConfigError("`url` must look like http://host:port, with no password or query")
-        if not token or not token.isprintable():
-            raise ConfigError("`token` must be one line of text")
-        return cls(parts._replace(fragment="").geturl().rstrip("/"), token)
 
 
 def path(*segments: object) -> str:
     return "".join(f"/{quote(str(segment), safe='')}" for segment in segments)
-
-
-class Connection:
-    def __init__(self, address: Address) -> None:
-        parts = urlsplit(address.url)
-        kind = http.client.HTTPSConnection if parts.scheme == "https" else http.client.HTTPConnection
-        self.address, self.process, self._prefix = address, os.getpid(), parts.path
-        self.http = kind(parts.netloc, timeout=PATIENCE)
-        self.http.connect()
-        self.socket = self.http.sock
-
-    def send(
-        self, method: str, target: str, body: bytes | None, token: str | None, timeout: float
-    ) -> http.client.HTTPResponse:
-        self.socket.settimeout(timeout)
-        bearer = f"Bearer {token or self.address.token}".encode()
-        headers: dict[str, bytes] = {"Authorization": bearer, "Content-Type": b"application/json"}
-        self.http.request(method, self._prefix + target, body, headers)
-        return self.http.getresponse()
 
 
 class Client:
@@ -80,8 +44,8 @@ class Client:
         repeatable: bool = True,
     ) -> Any:
         """Tries until `patience` runs out. One that is not `repeatable` is sent once at most."""
-        payload = None if body is None else encode(body)
-        if payload and len(payload) > MAX_BODY:
+        payload = b"" if body is None else encode(body)
+        if len(payload) > MAX_BODY:
             raise ApiError(f"the body is over {MAX_BODY} bytes", "too_large", 413)
         deadline, pause = time.monotonic() + patience, 0.0
         while not self.closed.is_set():
@@ -93,7 +57,7 @@ class Client:
                 if error.status not in TRY_AGAIN or not repeatable:
                     raise
                 failure: Exception = error
-            except BROKEN as error:
+            except OSError as error:
                 self._hang_up()
                 failure = error
             if (connection and not repeatable) or time.monotonic() + pause >= deadline:
@@ -111,27 +75,27 @@ class Client:
         connection: Connection,
         method: str,
         target: str,
-        body: bytes | None,
+        body: bytes,
         token: str | None,
         by: float,
     ) -> Any:
         try:
-            response = connection.send(method, target, body, token, max(by - time.monotonic(), 0.01))
-            content = response.read()
+            status = connection.send(method, target, body, token, max(by - time.monotonic(), 0.01))
+            content = b"".join(connection.body())
         except BaseException:
-            connection.http.close()
+            connection.close()
             raise
-        if response.will_close or len(self._idle) >= MAX_IDLE or self.closed.is_set():
-            connection.http.close()
+        if not connection.is_reusable or len(self._idle) >= MAX_IDLE or self.closed.is_set():
+            connection.close()
         else:
             self._idle.append(connection)
-        return answer(response.status, content)
+        return answer(status, content)
 
     def _connection(self) -> Connection:
         while connection := self._take():
             if connection.address is self.address and connection.process == os.getpid():
                 return connection
-            connection.http.close()
+            connection.close()
         return Connection(self.address)
 
     def _take(self) -> Connection | None:
@@ -142,7 +106,7 @@ class Client:
 
     def _hang_up(self) -> None:
         while connection := self._take():
-            connection.http.close()
+            connection.close()
 
 
 def answer(status: int, content: bytes) -> Any:

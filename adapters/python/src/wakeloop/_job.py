@@ -27,12 +27,12 @@ class Job:
     def new_call(self) -> str:
         return str(next(self._calls))
 
-    def request(self, route: str, body: Any = None, patience: float = PATIENCE) -> Any:
+    def request(self, route: str, body: Any = None) -> Any:
         if self.is_over:
             raise ApiError("the wake is over", "job_over", 410)
         method = "GET" if body is None else "POST"
         return self._client.request(
-            method, f"/v1/job{route}", body, token=self._credential, patience=patience
+            method, f"/v1/job{route}", body, token=self._credential, patience=PATIENCE
         )
 
     def insist(self, route: str, body: Any) -> Any:

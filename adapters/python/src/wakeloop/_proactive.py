@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from ._connection import Address
 from ._duties import Duties
 from ._embedded import Embedded
-from ._http import Address, Client, path
+from ._http import Client, path
 from ._worker import Worker
 from .errors import ConfigError
 from .handle import Handle

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import json
-import socket
+from collections.abc import Iterator
 from concurrent.futures import Future
-from contextlib import suppress
-from http.client import HTTPResponse
 from urllib.parse import urlencode
 
-from ._http import BROKEN, TRY_AGAIN, Client, Connection, answer
+from ._connection import Connection
+from ._http import TRY_AGAIN, Client, answer
 from ._json import decode, given
 from ._threads import spawn
 from .errors import ApiError, Unreachable
@@ -34,16 +33,13 @@ class Events:
         try:
             self._connect()
             self._read_frame()  # The first says where the stream begins.
-        except BROKEN as error:
+        except OSError as error:
             raise Unreachable(f"no answer from the server at {client.address.url}: {error}") from error
 
     def close(self) -> None:
         """Ends the stream, also for a thread or task that waits on it."""
         self._is_closed = True
-        with suppress(OSError):
-            self._connection.socket.shutdown(socket.SHUT_RDWR)
-        self._connection.socket.close()
-        self._response.close()
+        self._connection.close()
 
     def __enter__(self) -> Events:
         return self
@@ -74,36 +70,46 @@ class Events:
     def _connect(self) -> None:
         self._connection = Connection(self._client.address)
         query = urlencode(self._filter | given(last_event_id=self._last))
-        self._response: HTTPResponse = self._connection.send(
-            "GET", f"/v1/events?{query}", None, None, SILENCE
-        )
-        if self._response.status != 200:
-            with self._connection.socket:
-                answer(self._response.status, self._response.read())
+        try:
+            if (status := self._connection.send("GET", f"/v1/events?{query}", b"", None, SILENCE)) != 200:
+                answer(status, b"".join(self._connection.body()))
+        except BaseException:
+            self._connection.close()
+            raise
+        self._lines = _lines(self._connection.body())
 
     def _read(self) -> Event | None:
+        is_broken = False
         while not self._is_closed:
             try:
-                if self._response.isclosed():
+                if is_broken:
                     self._connect()
-                if event := self._read_frame():
+                    is_broken = False
+                elif event := self._read_frame():
                     return event
-            except (*BROKEN, ApiError) as error:
+            except (OSError, ValueError, ApiError) as error:
                 if isinstance(error, ApiError) and error.status not in TRY_AGAIN:
                     raise
-                self._connection.http.close()
-                self._response.close()
+                is_broken = True
+                self._connection.close()
                 if not self._is_closed and self._client.closed.wait(0.25):
                     break
+        self.close()
         return None
 
     def _read_frame(self) -> Event | None:
-        fields = {}
-        while (line := self._response.readline()).strip():
+        fields: dict[bytes, bytes] = {}
+        for line in self._lines:
+            if not line.strip():
+                self._last = fields.get(b"id", b"").decode() or self._last
+                return decode(Event, json.loads(fields[b"data"])) if b"data" in fields else None
             name, _, value = line.partition(b":")
             fields[name] = value.strip()
-        if not line:
-            raise ConnectionError("the stream has ended")
-        if b"id" in fields:
-            self._last = fields[b"id"].decode()
-        return decode(Event, json.loads(fields[b"data"])) if b"data" in fields else None
+        raise ConnectionError("the stream has ended")
+
+
+def _lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    rest = b""
+    for chunk in chunks:
+        *lines, rest = (rest + chunk).split(b"\n")
+        yield from lines

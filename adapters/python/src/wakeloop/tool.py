@@ -159,8 +159,9 @@ class _Function:
 
     def _as_returned(self, stored: Any) -> Any:
         """A stored result in the function's own type, if it fits. Hosts may take nothing but text."""
-        kind = self._hints.get("return", str)
-        if kind is str:
+        kind = self._hints.get("return")
+        is_note = isinstance(stored, dict) and stored.get("status") in ("pending", "dry_run")
+        if kind is str or (is_note and kind is None):
             return text_of(stored)
         with suppress(Exception):
             return decode(kind, stored)

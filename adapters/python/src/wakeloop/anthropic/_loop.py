@@ -29,13 +29,13 @@ def tool(function: Callable[..., Any]) -> Any:
 
     def blocking(*args: Any, **kwargs: Any) -> Any:
         try:
-            return function(*args, **kwargs)
+            return _content(function(*args, **kwargs))
         except ActionError as error:
             raise ToolError(str(error)) from error
 
     async def awaiting(*args: Any, **kwargs: Any) -> Any:
         try:
-            return await function(*args, **kwargs)
+            return _content(await function(*args, **kwargs))
         except ActionError as error:
             raise ToolError(str(error)) from error
 
@@ -99,9 +99,13 @@ class Loop:
 
 
 def _result(use: ToolUseBlock, content: Any, failed: bool) -> dict[str, Any]:
-    is_blocks = isinstance(content, list) and content and all(map(_is_block, content))
-    shown = content if is_blocks else cut(text_of(content), MAX_FOR_MODEL)
+    shown = _content(content)
+    shown = cut(shown, MAX_FOR_MODEL) if isinstance(shown, str) else shown
     return {"type": "tool_result", "tool_use_id": use.id, "content": shown, "is_error": failed}
+
+
+def _content(result: Any) -> Any:
+    return result if isinstance(result, list) and result and all(map(_is_block, result)) else text_of(result)
 
 
 def _is_block(value: object) -> bool:
