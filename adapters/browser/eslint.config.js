@@ -1,0 +1,16 @@
+import js from "@eslint/js";
+import { defineConfig } from "eslint/config";
+import ts from "typescript-eslint";
+
+export default defineConfig({ ignores: ["build", "dist"] }, js.configs.recommended, {
+  files: ["**/*.{ts,tsx}"],
+  extends: [ts.configs.strictTypeChecked],
+  languageOptions: { parserOptions: { project: ["tsconfig.build.json", "tsconfig.json"] } },
+  rules: {
+    "@typescript-eslint/restrict-template-expressions": ["error", { allowNumber: true }],
+    "@typescript-eslint/no-floating-promises": [
+      "error",
+      { allowForKnownSafeCalls: [{ from: "package", package: "node:test", name: ["test", "describe"] }] },
+    ],
+  },
+});
