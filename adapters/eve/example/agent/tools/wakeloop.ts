@@ -1,0 +1,3 @@
+import { loop } from "../lib/loop.js";
+
+export default loop.tools;

@@ -1,0 +1,3 @@
+import { askQuestion } from "eve/tools/ask_question";
+
+export default askQuestion;
