@@ -12,10 +12,10 @@ export {
 } from "./govern/context.js";
 export type { Permit, Stored } from "./govern/envelope.js";
 export { type Arguments, type Cap, modelSchema, type Rules } from "./govern/rules.js";
-export { type Governed, governed, Tool } from "./govern/tool.js";
+export { type Called, type Governed, governed, Tool } from "./govern/tool.js";
 export type { Events } from "./handle/events.js";
 export type { Grace, Handle } from "./handle/handle.js";
-export type { Page } from "./handle/ledger.js";
+export type { Decider, Page } from "./handle/ledger.js";
 export type { Abortable } from "./handle/loops.js";
 export type * from "./jobs.js";
 export { binary } from "./link/embedded.js";

@@ -43,6 +43,8 @@ export type Source = (look: Look) => Awaitable<Seen>;
 /** What reflection asks of a model. The reply should be JSON that fits `schema`. */
 export interface Prompt {
   system: string | null;
+  /** The system prompt with the schema in words, for a call that does not enforce one. */
+  systemWithSchema: string;
   messages: { role: "user" | "assistant"; content: string }[];
   schema: Record<string, unknown> | null;
   maxTokens: number | null;

@@ -1,6 +1,6 @@
 /** One turn of an entity's loop, as its agent sees it. */
 
-import { Denied, Pending } from "./errors.js";
+import { Denied, Pending, WakeloopError } from "./errors.js";
 import { describe } from "./faults.js";
 import { type Running, within } from "./govern/context.js";
 import {
@@ -19,7 +19,7 @@ import type { Action, FollowUp, Goal, GoalEdit, Move, NewGoal, Signal, Trigger }
 import type { Job } from "./work/job.js";
 import type { Progress } from "./work/progress.js";
 
-const MAX_FOR_MODEL = 32_000;
+export const MAX_FOR_MODEL = 32_000;
 
 /** A tool's result or error, as text for a model. */
 export interface ToolResult {
@@ -69,6 +69,7 @@ export class Wake {
   readonly #job: Job;
   readonly #progress: Progress;
   readonly #doings: Doings;
+  readonly #recorded: string[] = [];
 
   /** @internal */
   constructor(job: Job, progress: Progress, doings: Doings) {
@@ -179,7 +180,8 @@ export class Wake {
 
   /** Calls a function, or the server's tool of this name, and records the call. It does not throw. */
   async call(tool: ((args: never) => unknown) | string, args: unknown): Promise<ToolResult> {
-    let [text, failed] = ["", false];
+    let text;
+    let failed = false;
     try {
       const result =
         typeof tool === "string" ? this.#callServer(tool, args) : this.active(() => tool(args as never));
@@ -187,10 +189,31 @@ export class Wake {
     } catch (error) {
       [text, failed] = [describe(error), !(error instanceof Pending)];
     }
+    const name = typeof tool === "string" ? tool : tool.name;
+    this.#recorded.push(`${name} ${textOf(args)}`);
     // The server records the calls of its own.
-    if (typeof tool !== "string")
-      this.record({ type: "called", tool: tool.name, arguments: args, result: text, failed });
+    if (!this.serverTools.some((it) => it.name === tool)) {
+      this.record({ type: "called", tool: name, arguments: args, result: text, failed });
+    }
     return { text: cut(text, MAX_FOR_MODEL), failed };
+  }
+
+  /**
+   * Records a call that an adapter saw go by, unless `call` has.
+   * @internal
+   */
+  overhear(move: Move<unknown> & { type: "called" }): void {
+    const at = this.#recorded.indexOf(`${move.tool} ${textOf(move.arguments)}`);
+    if (at < 0) this.record(move);
+    else this.#recorded.splice(at, 1);
+  }
+
+  /**
+   * A promise can't be cancelled, so this is what stops a loop from calling models that nobody counts.
+   * @internal
+   */
+  checkSpending(): void {
+    if (this.isOver) throw new WakeloopError("the wake is over, so it may call no model");
   }
 
   #callServer(tool: string, args: unknown): Promise<unknown> {

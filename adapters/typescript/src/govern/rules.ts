@@ -8,7 +8,9 @@ import { toWire } from "../link/casing.js";
 import type { Duration } from "../options.js";
 
 /** The argument with which a model passes a soft hold. */
-export const OVERRIDE = "override_reason";
+const OVERRIDE = "override_reason";
+/** What a model is told of a call in a reply that met the token limit. */
+export const CUT_OFF = "Not done: your reply was cut off. Be briefer.";
 const OVERRIDE_HELP =
   "Leave this out, unless a call was held back and you were told that a reason lets it pass.";
 
@@ -108,7 +110,7 @@ export async function checkPrecondition(precondition: () => unknown): Promise<vo
 /** A tool's JSON Schema as a model should see it: with `override_reason`, and without what is bound. */
 export function modelSchema<Schema extends object>(
   schema: Schema,
-  { bind = {} }: Pick<Rules, "bind">,
+  { bind = {} }: Pick<Rules, "bind"> = {},
 ): Schema {
   const { properties, required } = schema as { properties?: Arguments | null; required?: string[] | null };
   const shown = Object.entries(properties ?? {}).filter(([name]) => !Object.hasOwn(bind, name));

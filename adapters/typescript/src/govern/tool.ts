@@ -1,15 +1,22 @@
 /** Tools whose calls pass the envelope. */
 
+import { isDeepStrictEqual } from "node:util";
+
 import { ConfigError, Denied } from "../errors.js";
 import { field, isObject, textOf } from "../json.js";
 import type { Wake } from "../wake.js";
-import { governingWake, within } from "./context.js";
-import type { Stored } from "./envelope.js";
+import { currentCall, governingWake, within } from "./context.js";
 import { type Arguments, asRun, check, checkPrecondition, judge, type Rules } from "./rules.js";
 
 const TOOL = Symbol.for("wakeloop.tool");
 
-/** A function that `governed` returned. */
+/** Whether a call's effect ran, and what stands for it. */
+export interface Called {
+  run: boolean;
+  result: unknown;
+}
+
+/** What `governed` returns. */
 export interface Governed {
   readonly [TOOL]: Tool;
 }
@@ -27,21 +34,32 @@ export class Tool {
   }
 
   /**
-   * Governs a call by the current context. `run` takes the place of the tool's own, for this call.
-   * If the effect does not run, the result is the stored one, or the words for a dry run or a pending approval.
+   * Governs a call by the current context. If the effect does not run, the result is the stored one, or the
+   * words for a dry run or a pending approval.
+   *
+   * @param run Takes the place of the tool's own, for this call.
+   * @param validate Throws on arguments that can't run, before they could leave an unknown action.
    */
-  async call(args: unknown, run = this.run): Promise<Stored | { run: true; result: unknown }> {
+  async call(args: unknown, run = this.run, validate?: Tool["run"]): Promise<Called> {
     const wake = governingWake();
-    return wake
-      ? this.#callIn(wake, args, run)
-      : { run: true, result: await this.#callUngoverned(args, run) };
-  }
-
-  async #callIn(wake: Wake, args: unknown, run: Tool["run"]): ReturnType<Tool["call"]> {
-    const outcome = { run: false, result: undefined as unknown };
+    if (!wake) return { run: true, result: await this.#callUngoverned(args, run) };
     // The caller's own objects, such as dates, are used rather than their JSON.
     const whole = asRun(this.rules, args, wake.data);
-    const effect = () => ((outcome.run = true), run(whole));
+    const outer = currentCall();
+    if (outer?.tool === this.name && isDeepStrictEqual(outer.arguments, whole)) {
+      throw new ConfigError(`${this.name} is governed twice, as a host's tool and as its function`);
+    }
+    // It is for the envelope to say that the entity's data lacks something.
+    if (Object.keys(this.rules.bind ?? {}).every((name) => whole[name] != null)) await validate?.(whole);
+    return this.#callIn(wake, args, () => run(whole));
+  }
+
+  async #callIn(wake: Wake, args: unknown, run: () => unknown): Promise<Called> {
+    const outcome = { run: false, result: undefined as unknown };
+    const effect = () => {
+      outcome.run = true;
+      return run();
+    };
     try {
       outcome.result = await wake.perform(this.name, args as Arguments, effect, this.rules);
     } catch (error) {
@@ -68,6 +86,11 @@ export class Tool {
 /** The tool behind a governed function. */
 export function toolOf(value: unknown): Tool | undefined {
   return (Object(value) as Partial<Governed>)[TOOL];
+}
+
+/** Has `toolOf` find a tool behind a host's own object. */
+export function standingFor<T extends object>(tool: Tool, value: T): T & Governed {
+  return Object.assign(value, { [TOOL]: tool });
 }
 
 /** What the caller of a governed function passes: no bound arguments, and perhaps the model's reason. */
@@ -100,5 +123,5 @@ export function governed<A extends object, Rest extends unknown[], R, Bound exte
     if (!isObject(args)) throw new Denied(`Not done: ${name} takes its arguments as one object.`);
     return (await tool.call(args, (whole) => run.call(this, whole, ...rest))).result as Awaited<R> | string;
   }
-  return Object.assign(Object.defineProperty(call, "name", { value: name }), effect, { [TOOL]: tool });
+  return standingFor(tool, Object.defineProperty(call, "name", { value: name }));
 }

@@ -13,6 +13,11 @@ export interface Page {
   before?: number;
 }
 
+/** The person for whom you decide, whom the audit trail names beside your token. */
+export interface Decider {
+  by?: string;
+}
+
 export class Ledger extends Calls {
   /** How an entity is doing. */
   status(entity: string): Promise<Entity> {
@@ -105,23 +110,26 @@ export class Ledger extends Calls {
   }
 
   /** Says yes, and asks for a wake in which exactly these arguments run once. */
-  approve(action: Action | string): Promise<Action> {
-    return this.#decide(action, "approve", {});
+  approve(action: Action | string, { by }: Decider = {}): Promise<Action> {
+    return this.#decide(action, "approve", {}, by);
   }
 
   /** Says no to an action or a question. */
-  deny(action: Action | string, reason = ""): Promise<Action> {
-    return this.#decide(action, "deny", { reason });
+  deny(action: Action | string, reason = "", { by }: Decider = {}): Promise<Action> {
+    return this.#decide(action, "deny", { reason }, by);
   }
 
   /** Answers a question. */
-  answer(question: Action | string, answer: string): Promise<Action> {
-    return this.#decide(question, "answer", { answer });
+  answer(question: Action | string, answer: string, { by }: Decider = {}): Promise<Action> {
+    return this.#decide(question, "answer", { answer }, by);
   }
 
   /** Settles an unknown outcome. That it did not happen is refused until its timeout has passed. */
-  resolve(action: Action | string, finding: { happened: boolean; result?: unknown }): Promise<Action> {
-    return this.#decide(action, "resolve", finding);
+  resolve(
+    action: Action | string,
+    { by, ...finding }: { happened: boolean; result?: unknown } & Decider,
+  ): Promise<Action> {
+    return this.#decide(action, "resolve", finding, by);
   }
 
   /** Checks a ledger, trusting these public keys. If it does not hold, the error's code is `tampered`. */
@@ -138,8 +146,8 @@ export class Ledger extends Calls {
     return this.client.requestText("GET", this.route(["entities", entity, "export"]), { patience: LONG });
   }
 
-  #decide(action: Action | string, how: string, body: object): Promise<Action> {
-    return this.send("POST", ["actions", idOf(action), how], { body });
+  #decide(action: Action | string, how: string, body: object, by: string | undefined): Promise<Action> {
+    return this.send("POST", ["actions", idOf(action), how], { body, query: { by } });
   }
 }
 

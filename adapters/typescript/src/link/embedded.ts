@@ -2,7 +2,7 @@
 
 import { type ChildProcess, spawn } from "node:child_process";
 import { existsSync } from "node:fs";
-import type { Socket } from "node:net";
+import { Socket } from "node:net";
 import { resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
@@ -49,7 +49,8 @@ class Life {
     child.stdin.on("error", () => undefined).write(`${keys}\n`);
     this.address = this.#greeting(child.stdout).then((address) => {
       // It is work that keeps a program alive, and not the server.
-      for (const it of [child, child.stdin as Socket, child.stdout as Socket]) it.unref();
+      child.unref();
+      for (const pipe of [child.stdin, child.stdout]) if (pipe instanceof Socket) pipe.unref();
       return address;
     });
   }

@@ -76,7 +76,10 @@ async function look(job: Job, { sources }: Duties): Promise<unknown> {
 
 async function complete(job: Job, { model }: Duties): Promise<unknown> {
   if (!model) throw new Error("the server asks for reflection, and this worker has no `reflectWith`");
-  const reply = await model.complete(abortable(job) as Prompt);
+  const prompt = abortable(job) as Prompt;
+  const asked = prompt.schema && `Answer with JSON alone, which fits this schema:\n${textOf(prompt.schema)}`;
+  prompt.systemWithSchema = [prompt.system, asked].filter(Boolean).join("\n\n");
+  const reply = await model.complete(prompt);
   if (typeof reply === "string") return { text: reply };
   return { text: reply.text, usage: counted(reply.usage), cut_off: reply.cutOff };
 }
