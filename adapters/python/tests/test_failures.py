@@ -162,3 +162,17 @@ def test_a_second_ctrl_c_ends_a_program_whose_agent_hangs(python):
 
     until(interrupted)
     assert isinstance(until(lambda: caught(os.killpg, process.pid, 0)), ProcessLookupError)
+
+
+def test_a_program_that_forks_and_never_shuts_down_still_ends(python):
+    program = """
+import os, sys, wakeloop
+handle = wakeloop.proactive("test", print, quiet=True)
+handle.start("e")
+if not os.fork():
+    sys.exit(len(handle.entities()) - 1)
+assert os.wait()[1] == 0 and handle.outcome(handle.wake("e")).number == 1
+"""
+    process = python("-c", program)
+    assert process.wait(PATIENCE) == 0
+    assert isinstance(caught(os.killpg, process.pid, 0), ProcessLookupError)

@@ -67,7 +67,8 @@ def test_a_control_only_handle_decides_and_takes_no_wakes(serve, post):
     with connect("test", url=handle.url + "/", token=token_of(handle) + "\n") as control:
         woken(control)
         [request] = control.approvals()
-        assert control.deny(request, "No.").state == control.action(request.id).state == "rejected"
+        assert "on call" in control.deny(request, "No.", by="on call").decided_by
+        assert control.action(request.id).state == "rejected"
         with pytest.raises(ApiError) as refusal:
             control.approve(request)
         assert refusal.value.code == "not_open" and token_of(handle) not in repr(control)

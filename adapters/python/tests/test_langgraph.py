@@ -5,7 +5,7 @@ import pytest
 from langchain.agents import create_agent
 from langchain_anthropic import ChatAnthropic
 from langchain_core.messages import ToolMessage
-from langchain_core.tools import BaseTool, InjectedToolCallId, ToolException, tool
+from langchain_core.tools import BaseTool, InjectedToolCallId, StructuredTool, Tool, ToolException, tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, ToolRuntime, tools_condition
@@ -208,3 +208,21 @@ def test_a_rate_limit_or_a_runaway_graph_fails_the_wake(serve, model, chat, post
     handle = serve(wrap(create_agent(chat, [post]), max_turns=2))
     assert "2 model calls" in woken(handle, status="failed").outcome.error
     assert woken(handle, status="failed").outcome.cause == "rate_limited"
+
+
+def test_tools_of_every_make_can_be_governed(serve, model, chat):
+    async def remote(**arguments):
+        return [{"type": "text", "text": arguments["text"]}], "an artifact"
+
+    schema = {"type": "object", "properties": {"text": {"type": "string"}}}
+    tools = [
+        StructuredTool(
+            name="mcp", args_schema=schema, coroutine=remote, response_format="content_and_artifact"
+        ),
+        Tool("simple", str.upper, "Takes one string."),
+        StructuredTool.from_function(lambda: "rung", name="bare", description="Takes nothing."),
+    ]
+    model.replies = [use("mcp", text="a"), use("simple", __arg1="b"), use("bare"), say("Done.")]
+    handle = serve(wrap(create_agent(chat, tools), govern=["mcp", "simple", "bare"]))
+    assert [result for _, result, _ in calls(woken(handle))] == ["a", "B", "rung"]
+    assert states(handle) == ["done"] * 3

@@ -109,24 +109,26 @@ class Ledger(Calls):
         return await self._list(Action, "unknown-actions", limit=limit)
 
     @twin
-    async def approve(self, action: Action | str) -> Action:
-        """Says yes, and asks for a wake in which exactly these arguments run once."""
-        return await self._decide(action, "approve")
+    async def approve(self, action: Action | str, *, by: str | None = None) -> Action:
+        """Says yes, and asks for a wake in which exactly these arguments run once. `by` names who decided."""
+        return await self._decide(action, "approve", by)
 
     @twin
-    async def deny(self, action: Action | str, reason: str = "") -> Action:
+    async def deny(self, action: Action | str, reason: str = "", *, by: str | None = None) -> Action:
         """Says no to an action or a question."""
-        return await self._decide(action, "deny", reason=reason)
+        return await self._decide(action, "deny", by, reason=reason)
 
     @twin
-    async def answer(self, question: Action | str, answer: str) -> Action:
+    async def answer(self, question: Action | str, answer: str, *, by: str | None = None) -> Action:
         """Answers a question."""
-        return await self._decide(question, "answer", answer=answer)
+        return await self._decide(question, "answer", by, answer=answer)
 
     @twin
-    async def resolve(self, action: Action | str, *, happened: bool, result: Any = None) -> Action:
+    async def resolve(
+        self, action: Action | str, *, happened: bool, result: Any = None, by: str | None = None
+    ) -> Action:
         """Settles an unknown outcome. That it did not happen is refused until its timeout has passed."""
-        return await self._decide(action, "resolve", happened=happened, result=result)
+        return await self._decide(action, "resolve", by, happened=happened, result=result)
 
     @twin
     async def verify(
@@ -146,8 +148,8 @@ class Ledger(Calls):
         """Everything that is stored about an entity, in a form that verifies without the store."""
         return dict(await self._send("GET", "entities", entity, "export", patience=600))
 
-    async def _decide(self, action: Action | str, how: str, **body: Any) -> Action:
-        return await self._one(Action, "POST", "actions", _id(action), how, body=body)
+    async def _decide(self, action: Action | str, how: str, by: str | None, **body: Any) -> Action:
+        return await self._one(Action, "POST", "actions", _id(action), how, body=body, query=given(by=by))
 
 
 def _id(action: Action | str) -> str:

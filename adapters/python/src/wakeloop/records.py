@@ -1,7 +1,5 @@
 """What the server tells of entities, wakes and actions."""
 
-from __future__ import annotations
-
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime
 from typing import Any, Literal
@@ -115,17 +113,17 @@ class Move:
     usage: Usage = Usage()
 
     @classmethod
-    def said(cls, text: str) -> Move:
+    def said(cls, text: str) -> "Move":
         """The agent said something."""
         return cls("said", text=text)
 
     @classmethod
-    def called(cls, tool: str, arguments: Any, result: Any, *, failed: bool = False) -> Move:
+    def called(cls, tool: str, arguments: Any, result: Any, *, failed: bool = False) -> "Move":
         """The agent called a tool. The ledger keeps the arguments and the result as text."""
         return cls("called", tool=tool, arguments=arguments, result=result, failed=failed)
 
     @classmethod
-    def replied(cls, model: str, usage: Usage) -> Move:
+    def replied(cls, model: str, usage: Usage) -> "Move":
         """A model replied. Budgets are charged at the price of this name."""
         return cls("replied", model=model, usage=usage)
 

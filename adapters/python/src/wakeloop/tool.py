@@ -14,7 +14,7 @@ from . import _context, _steps, envelope
 from ._json import decode, text_of
 from ._steps import block, drive, twin
 from .envelope import Stored
-from .errors import ConfigError, Denied, Pending
+from .errors import ConfigError, Denied, NotDone, Pending
 from .rules import OVERRIDE, Rules, as_run, check
 
 if TYPE_CHECKING:
@@ -148,11 +148,14 @@ class _Function:
         """The caller's own objects are used where there are any, and the rest are rebuilt from JSON."""
 
         def run(arguments: dict[str, Any]) -> Any:
-            rebuilt = {
-                name: decode(self._hints.get(name), it)
-                for name, it in arguments.items()
-                if name not in passed
-            }
+            try:
+                rebuilt = {
+                    name: decode(self._hints.get(name), it)
+                    for name, it in arguments.items()
+                    if name not in passed
+                }
+            except Exception as error:
+                raise NotDone(f"its arguments do not fit their types: {type(error).__name__}") from error
             return self._function(**passed, **rebuilt)
 
         return _steps.alike(self._function, run)
