@@ -2,8 +2,8 @@
 //!
 //! ```sh
 //! scripts/install-servers
-//! cargo bench --features server --bench server           # everything
-//! cargo bench --features server --bench server -- pages  # or `webhooks`, or `kill`
+//! cargo bench --features server --bench server           # the server itself
+//! cargo bench --features server --bench server -- pages  # or `webhooks`, or `kill`, or `packages`
 //! ```
 //!
 //! `BENCH_SHRINK=20` divides the sizes by 20, to try the benchmark itself.
@@ -56,6 +56,23 @@ async fn main() {
     if wanted("pages") {
         for (name, store) in empty_stores("pages").await {
             pages::latency(name, &store).await;
+        }
+    }
+    // It needs Python, Node and a release build of the binary, so it runs only when it is named.
+    if named.iter().any(|name| name == "packages") {
+        println!("pgbench, 32 clients: {:.0} a second", probe::pgbench(&server.database().await, 32).await);
+        let binary = concat!(env!("CARGO_TARGET_TMPDIR"), "/../release/wakeloop");
+        let typescript = ["npm", "run", "--silent", "--prefix", "adapters/typescript", "bench", "--"];
+        for (name, command) in
+            [("Python", &["python3", "adapters/python/bench.py"][..]), ("TypeScript", &typescript)]
+        {
+            println!("{name}, on Postgres:");
+            let mut bench = std::process::Command::new(command[0]);
+            bench
+                .args(&command[1..])
+                .args([&server.database().await, binary])
+                .env("PYTHONPATH", "adapters/python/src");
+            assert!(bench.status().unwrap().success());
         }
     }
 }
