@@ -71,8 +71,10 @@ export function only<T>(items: readonly T[]): T {
 }
 
 export async function until(condition: () => unknown): Promise<void> {
-  for (const deadline = Date.now() + 60_000; !(await condition()); await sleep(20)) {
+  const deadline = Date.now() + 60_000;
+  while (!(await condition())) {
     assert(Date.now() < deadline, `it never came true: ${condition.toString()}`);
+    await sleep(20);
   }
 }
 
