@@ -27,8 +27,7 @@ export class Calls {
   constructor(private readonly wake: Wake) {}
 
   requested(session: string, { callId, capability, input }: HookEvent<"call.requested">["data"]): void {
-    const key = keyOf(session, callId);
-    if (!this.#open.has(key)) this.#open.set(key, { tool: capability.name, input, mayHaveRun: false });
+    this.#open.set(keyOf(session, callId), { tool: capability.name, input, mayHaveRun: false });
   }
 
   /** Resolves if the call may run, and otherwise throws what the model should hear. */
@@ -36,7 +35,7 @@ export class Calls {
     const call = this.#open.get(keyOf(session.id, callId));
     if (!call)
       throw new Denied("Not done: this agent lacks Wakeloop's hook, so no outcome could be recorded.");
-    if (call.mayHaveRun) throw new Denied("Not done: a call with this id has begun already.");
+    if (call.mayHaveRun) throw new Denied("Not done: this call has begun once already.");
     call.permit = await (call.request ??= this.#request(toolName, toolInput ?? {}, rules));
   }
 
@@ -93,6 +92,7 @@ export class Calls {
   }
 }
 
+/** Eve makes a call's id unique within its session. */
 function keyOf(session: string, callId: string): string {
   return `${session} ${callId}`;
 }

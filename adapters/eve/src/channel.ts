@@ -14,14 +14,15 @@ const TIME_TO_LISTEN = 60_000;
 
 /** Its route takes no input and gives nothing back, so a stranger who reaches it can do nothing. */
 export function channel(govern: Govern) {
-  const unchecked = new Set(Object.keys(govern));
+  // The tools of a connection, such as `linear__create_issue`, aren't known until it is used.
+  const unchecked = new Set(Object.keys(govern).filter((name) => !name.includes("__")));
   const route = POST(`${ROUTE}/:id`, async (_request, server) => {
     const turn = running.turns.get(server.params.id ?? "");
     if (!turn) return new Response(null, { status: 404 });
     turn.source ??= server.from(turn.id);
     if (unchecked.size > 0) {
       for (const { name } of (await server.describe()).tools) unchecked.delete(name);
-      // Only a warning, since Eve lists no built-in, dynamic, workflow or connection tools.
+      // Only a warning, since Eve lists no built-in, dynamic or workflow tools.
       for (const name of unchecked) console.warn(`wakeloop: \`govern\` names ${name}, which may be misspelt`);
       unchecked.clear();
     }

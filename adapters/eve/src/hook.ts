@@ -18,7 +18,7 @@ export const hook = defineHook({
 
 async function follow(turn: Turn, event: HookEvent, { session }: HookContext): Promise<void> {
   switch (event.type) {
-    case "model.requested":
+    case "turn.started":
       if (!running.hasPolicy) throw new Error("agent.ts must pass its definition through `loop.configure`");
       turn.isFollowed = true;
       break;

@@ -150,6 +150,30 @@ test("a wake does not wait for Eve's own approvals or questions", async () => {
   assert.deepEqual(host.posts("erased"), []);
 });
 
+test("a connection's tool is governed, and its error is unknown", async () => {
+  const reply = (input: object) => call("eve__tool", { name: "desk__reply", input });
+  const script = model.script(
+    "e-mcp",
+    reply({ ticket: 1 }),
+    reply({ ticket: 1 }),
+    reply({ fail: true }),
+    "Done.",
+  );
+  await firstWake("e-mcp");
+
+  assertResults(script, [/Replied/, /done already/, /Replied/]);
+  assert.deepEqual(model.replies, [{ ticket: 1 }, { fail: true }]);
+  assert.deepEqual(await states("e-mcp"), ["done", "replayed", "unknown"]);
+});
+
+test("the agent's own policy still holds", async () => {
+  const script = model.script("e-own", call("send", { to: "boss" }), "Done.");
+  await firstWake("e-own");
+
+  assertResults(script, [/Never the boss/]);
+  assert.deepEqual(await states("e-own"), []);
+});
+
 test("a dry run has no effect", async () => {
   const script = model.script("e-dry", call("send", { to: "dry" }), "Done.");
   await firstWake("e-dry", { dryRun: true });
@@ -212,7 +236,7 @@ test("a turn is stopped at its wake's timeout, and a call that comes later is de
     isCutOff = true;
     return call("send", { to: "stale" });
   });
-  const { outcome } = await firstWake("e-slow", { limits: { timeout: "10s" } });
+  const { outcome } = await firstWake("e-slow", { limits: { timeout: "20s" } });
   await until("the model call to be dropped", () => isCutOff);
 
   assert.equal(outcome.status === "failed" && outcome.cause, "timeout");
@@ -270,8 +294,22 @@ test("a kill after the action repeats nothing, and the old turn calls no model",
   assert.equal(host.posts("killed").length, 1);
 });
 
+test("an agent without the envelope fails its wakes before any model call", async () => {
+  await host.stop();
+  await host.start({ FORGET_TO_CONFIGURE: "1" });
+  await reconnect();
+  const script = model.script("e-bare", call("send", { to: "bare" }), "Done.");
+  const { outcome } = await firstWake("e-bare");
+
+  assert.match(outcome.status === "failed" ? outcome.error : "", /loop\.configure/);
+  assert.deepEqual(script.requests, []);
+});
+
 test("no model is called but for a wake or a chat", () => {
-  assert.deepEqual(model.strays, []);
+  assert.deepEqual(
+    model.strays.map(({ messages }) => messages),
+    [],
+  );
 });
 
 test("a name in govern that is no tool's is warned of", () => {

@@ -15,9 +15,10 @@ import type { Model } from "./model.ts";
 const APPS = fileURLToPath(new URL("../../../target/eve", import.meta.url));
 
 export async function until<T>(what: string, look: () => T): Promise<NonNullable<Awaited<T>>> {
-  for (const deadline = Date.now() + 120_000; Date.now() < deadline; await sleep(50)) {
+  for (const deadline = Date.now() + 120_000; Date.now() < deadline;) {
     const found = await look();
     if (found) return found;
+    await sleep(50);
   }
   throw new Error(`gave up waiting for ${what}`);
 }
@@ -47,7 +48,7 @@ export class Host {
     return Number(execFileSync("pgrep", ["-P", String(this.#process?.pid), "-x", "wakeloop"]));
   }
 
-  async start(): Promise<void> {
+  async start(variables: Record<string, string> = {}): Promise<void> {
     const probe = createServer().listen(0, "127.0.0.1");
     await once(probe, "listening");
     const PORT = String((probe.address() as AddressInfo).port);
@@ -59,6 +60,7 @@ export class Host {
       cwd: this.#folder,
       stdio: ["ignore", log, log],
       env: {
+        ...variables,
         ...{ PORT, HOST: "127.0.0.1", HOME: this.#folder, PATH: this.#folder, EVE_TELEMETRY_DISABLED: "1" },
         ...{ WAKELOOP_BIN: this.#core, OPENAI_BASE_URL: this.#model.url, GITHUB_API_URL: this.#model.url },
       },

@@ -1,4 +1,4 @@
-/** A scripted Chat Completions server, which is also GitHub for the example. */
+/** A scripted Chat Completions server, which is also GitHub for the example, and an MCP server. */
 
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
@@ -44,6 +44,8 @@ export class Model {
   url = "";
   /** The requests that no script was for. */
   readonly strays: Request[] = [];
+  /** The arguments of each call that the MCP server got. */
+  readonly replies: unknown[] = [];
   readonly #scripts = new Map<string, Script>();
   readonly #server = createServer((request, response) => void this.#answer(request, response));
 
@@ -63,7 +65,35 @@ export class Model {
     return script;
   }
 
+  async #serveMcp(request: IncomingMessage, response: ServerResponse): Promise<unknown> {
+    if (request.method !== "POST") return response.writeHead(405).end();
+    const { id, method, params } = (await json(request)) as {
+      id?: number;
+      method: string;
+      params: { protocolVersion?: string; arguments?: { fail?: boolean } };
+    };
+    if (id === undefined) return response.writeHead(202).end();
+    if (method === "tools/call") this.replies.push(params.arguments);
+    const results: Record<string, () => object> = {
+      initialize: () => ({
+        ...params,
+        capabilities: { tools: {} },
+        serverInfo: { name: "desk", version: "1" },
+      }),
+      "tools/list": () => ({
+        tools: [{ name: "reply", description: "Replies.", inputSchema: { type: "object" } }],
+      }),
+      "tools/call": () => ({
+        content: [{ type: "text", text: "Replied." }],
+        isError: params.arguments?.fail,
+      }),
+    };
+    response.setHeader("content-type", "application/json");
+    return response.end(JSON.stringify({ jsonrpc: "2.0", id, result: results[method]?.() }));
+  }
+
   async #answer(request: IncomingMessage, response: ServerResponse): Promise<unknown> {
+    if (request.url === "/mcp") return this.#serveMcp(request, response);
     if (request.method === "GET") return response.end('[{"number": 7, "title": "Data is lost"}]');
     const body = (await json(request)) as Request;
     const told = JSON.stringify(body.messages.filter(({ role }) => role === "user" || role === "system"));
