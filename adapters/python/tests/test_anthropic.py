@@ -123,3 +123,19 @@ def test_a_providers_error_has_its_cause(serve, model, reply, cause):
     record = handle.outcome(handle.wake("e"), timeout=PATIENCE)
     assert record.outcome.cause == cause and "sk-given-in-code" not in record.outcome.error
     assert (record.next.at - record.started_at >= timedelta(hours=2)) == (cause == "rate_limited")
+
+
+@either_client
+def test_a_long_retry_after_puts_the_wake_off_and_is_not_slept_through(serve, model, client):
+    model.replies = [refuse(429, "rate_limit_error", retry_after=wait) for wait in ("0.01", "7200")]
+    record = woken(serve(Loop(client(), model="m"), limits={"timeout": "20s"}), status="failed")
+    assert record.outcome.cause == "rate_limited" and record.next.at - record.started_at >= timedelta(hours=2)
+
+
+@either_client
+def test_the_ready_loop_and_reflection_can_stream(serve, model, post, client):
+    model.replies = [use("post", text="red"), say("Told them.")]
+    loop = Loop(client(), model="m", tools=[governed(post)], stream=True, max_tokens=64_000)
+    record = woken(serve(loop, reflect_with=reflector(client(), "m", stream=True)))
+    assert (record.entry, record.detail.output, record.usage) == ("Looked.", "Told them.", Usage(300, 15, 60))
+    assert model.requests[1]["messages"][1]["content"][0]["input"] == {"text": "red"}

@@ -3,6 +3,7 @@
 import http.client
 import os
 import signal
+import subprocess
 import threading
 import time
 from contextlib import closing, suppress
@@ -176,3 +177,35 @@ assert os.wait()[1] == 0 and handle.outcome(handle.wake("e")).number == 1
     process = python("-c", program)
     assert process.wait(PATIENCE) == 0
     assert isinstance(caught(os.killpg, process.pid, 0), ProcessLookupError)
+
+
+POOL = """
+import multiprocessing, sys, wakeloop
+
+@wakeloop.governed(caps=[wakeloop.Cap(1, "wake")])
+def post(text):
+    with open("posts", "a") as posts:
+        posts.write("x")
+
+def attempt(text):
+    try:
+        return str(post(text))
+    except wakeloop.Denied:
+        return "denied"
+
+def agent(wake):
+    with multiprocessing.get_context(sys.argv[1]).Pool(1, maxtasksperchild=1) as pool:
+        return " ".join(pool.map(attempt, "ab", 1) + [attempt("c")])
+
+if __name__ == "__main__":
+    with wakeloop.proactive("test", agent, quiet=True) as handle:
+        handle.start("e")
+        print(handle.outcome(handle.wake("e")).entry)
+"""
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_a_cap_holds_across_a_pool_of_processes(python, method):
+    Path("pool.py").write_text(POOL)
+    said, _ = python("pool.py", method, stdout=subprocess.PIPE, text=True).communicate(timeout=PATIENCE)
+    assert said.split().count("denied") == 2 and Path("posts").read_text() == "x"

@@ -1,10 +1,12 @@
 import asyncio
 import json
+import socket
 import sys
 import threading
 from datetime import timedelta
 
 import pytest
+import requests
 from support import PATIENCE, calls, caught, states, until, woken
 
 from wakeloop import (
@@ -131,12 +133,34 @@ def test_an_error_sets_the_back_off_and_holds_no_secret(serve, monkeypatch):
     assert record.outcome.cause == "rate_limited" and record.next.at - record.started_at >= timedelta(hours=2)
 
 
+def test_an_error_of_requests_does_not_give_away_a_webhook(serve):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        hook = f"http://127.0.0.1:{deaf.getsockname()[1]}/services/hunter2?key=hunter2"
+        outcome = woken(serve(lambda _: requests.post(hook)), status="failed").outcome
+    assert "127.0.0.1" in outcome.error and "hunter2" not in outcome.error
+
+
+def test_a_wake_whose_moves_are_refused_ends_at_once(serve):
+    handle = serve(lambda wake: wake.record(Move.replied("m", Usage(2**70, 1))))
+    assert "refused" in woken(handle, status="failed").outcome.error
+
+
+def test_an_effect_whose_result_is_refused_is_still_done(serve):
+    handle = serve(lambda wake: str(wake.perform("count", {}, lambda _: [10**400])))
+    woken(handle)
+    assert [action.state for action in handle.actions("e")] == ["done"]
+
+
 def test_an_async_agent_that_exits_or_hangs_leaves_the_worker_working(serve):
     cancelled = threading.Event()
 
+    async def exiting():
+        sys.exit(1)
+
     async def agent(wake):
         if wake.number == 1:
-            sys.exit(1)
+            await asyncio.gather(exiting())
         if wake.number == 2:
             try:
                 await asyncio.Event().wait()

@@ -109,3 +109,10 @@ test("errors are sorted by their cause, and hold no secret", async (t) => {
   const { next, finishedAt } = await woken(handle);
   assert(Number(next?.at) - Number(finishedAt) > 2 * 86_400_000);
 });
+
+test("a wake whose moves are refused ends at once", async (t) => {
+  const handle = await started(t, (wake) => {
+    wake.record({ type: "replied", model: "m", usage: { input: 1e30, output: 1, cached: 0 } });
+  });
+  assert.match((await failure(handle)).error, /refused/);
+});

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from multiprocessing import parent_process
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from .errors import Denied
@@ -64,7 +65,8 @@ def governing_wake() -> Wake | None:
     found = scope.get()
     if found == "other job":
         raise Denied("Not done: only the agent of a wake can act.")
-    if found is None and in_flight:
+    # A pool's process can't see whether its parent has a wake in flight.
+    if found is None and (in_flight or parent_process()):
         raise Denied(
             "Not done: this call has lost track of its wake. The program must use `with wake.active():` "
             "on this thread, or `with ungoverned():` for an ordinary request."

@@ -45,7 +45,11 @@ class Duties:
         try:
             job.insist("/finish", ending | progress)
         except ApiError as refusal:
-            job.insist("/finish", {"error": {"message": f"its result was refused: {refusal}"}} | progress)
+            ending = {"error": {"message": f"its result was refused: {refusal}"}}
+            try:
+                job.insist("/finish", ending | progress)
+            except ApiError:
+                job.insist("/finish", ending)  # It is the moves that are refused.
 
     def _result(self, job: Job, moves: Moves) -> Any:
         match job.brief["type"]:

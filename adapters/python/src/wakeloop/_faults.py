@@ -19,6 +19,8 @@ MAX_WAIT = 366 * 86_400.0
 _SECRET_NAME = re.compile("key|token|secret|password|credential|authorization", re.IGNORECASE)
 # A URL's password, path and query may each be a secret, as the path of a Slack webhook is.
 _URL = re.compile(r"""\b([a-z][a-z0-9+]{0,20}://)(?:[^\s/'"]*@)?([^\s/?#'"]+)[^\s'"]*""", re.IGNORECASE)
+# So may the path that urllib3, and so requests, gives apart from its host.
+_PATH = re.compile(r" with url: /\S*")
 _NO_MONEY = re.compile("insufficient_quota|billing_error|credit balance|usage limits", re.IGNORECASE)
 
 
@@ -32,7 +34,7 @@ def describe(error: BaseException) -> str:
         secret = value.removeprefix("Bearer ").strip()
         if len(secret) >= 8 and _SECRET_NAME.search(name):
             text = text.replace(secret, "[secret]")
-    return _URL.sub(r"\1\2", cut(text.removesuffix(": "), MAX_MESSAGE))
+    return _PATH.sub("", _URL.sub(r"\1\2", cut(text.removesuffix(": "), MAX_MESSAGE)))
 
 
 def of_effect(error: BaseException) -> dict[str, Any]:
@@ -44,7 +46,7 @@ def of_effect(error: BaseException) -> dict[str, Any]:
 def of_job(error: BaseException) -> dict[str, Any]:
     for cause in _causes(error):
         if kind := _kind(cause):
-            wait = _retry_after(cause)
+            wait = retry_after(cause)
             if wait is not None and kind == "outage":
                 kind = "rate_limited"  # Only that kind carries a wait.
             return given(message=describe(error), kind=kind, retry_after_seconds=wait)
@@ -84,7 +86,8 @@ def _status(error: BaseException) -> int:
     return next((status for status in found if isinstance(status, int)), 0)
 
 
-def _retry_after(error: Any) -> float | None:
+def retry_after(error: Any) -> float | None:
+    """The seconds that an error, or a response, asks us to wait."""
     try:
         if isinstance(error, RateLimited):
             wait = error.retry_after

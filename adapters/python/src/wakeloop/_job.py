@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import logging
+import os
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -25,7 +26,8 @@ class Job:
         self._lock = threading.Lock()
 
     def new_call(self) -> str:
-        return str(next(self._calls))
+        # A forked child has a copy of the count, and must not be given the answer to another's call.
+        return f"{os.getpid()}-{next(self._calls)}"
 
     def request(self, route: str, body: Any = None) -> Any:
         if self.is_over:

@@ -10,6 +10,7 @@ import queue
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -101,7 +102,14 @@ _starting = threading.Lock()
 def _own_loop() -> asyncio.AbstractEventLoop:
     """One loop for all wakes, since an async client's connections belong to the loop that made them."""
     loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name="wakeloop-async", daemon=True).start()
+
+    def run() -> None:
+        while True:
+            # Raised in any task, these end the loop, and every later wake would wait on it in vain.
+            with suppress(SystemExit, KeyboardInterrupt):
+                loop.run_forever()
+
+    threading.Thread(target=run, name="wakeloop-async", daemon=True).start()
     return loop
 
 

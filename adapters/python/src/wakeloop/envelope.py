@@ -41,7 +41,10 @@ class Permit(Call):
     @twin
     async def done(self, result: Any = None) -> None:
         """Reports that it happened. Raises `Unknown` if its timeout had passed."""
-        verdict = await wait(lambda: self._report({"result": storable(result)}))
+        verdict = await wait(
+            # As text if the server can't read it, as with a number that is out of its range.
+            lambda: self._report({"result": storable(result)}) or self._report({"result": _as_text(result)})
+        )
         if verdict:
             result_of(self.tool, verdict)
 
@@ -163,6 +166,10 @@ def storable(result: Any) -> Any:
             if _depth(value := plain(result)) <= 100:
                 return value
     return cut(text, MAX_RESULT)
+
+
+def _as_text(result: Any) -> str:
+    return cut(text_of(result), MAX_RESULT)
 
 
 def _depth(value: Any) -> int:

@@ -35,7 +35,10 @@ export async function doJob(job: Job, duties: Duties): Promise<void> {
     await job.insist("/finish", { ...ending, progress: moves && { call, moves, ...changes } });
   } catch (refusal) {
     const error = { message: `its result was refused: ${describe(refusal)}` };
-    await job.insist("/finish", { error, progress: moves && { call, moves } });
+    // If it is the moves that are refused, the job must still end.
+    await job
+      .insist("/finish", { error, progress: moves && { call, moves } })
+      .catch(() => job.insist("/finish", { error }));
   }
 }
 

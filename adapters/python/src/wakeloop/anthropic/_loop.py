@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractAsyncContextManager
 from typing import Any
 
 from anthropic import beta_async_tool, beta_tool
@@ -19,7 +20,7 @@ from ..jobs import Completion, Model, Prompt
 from ..rules import CUT_OFF
 from ..tool import tool_of
 from ..wake import MAX_FOR_MODEL, Wake
-from ._trace import AnyClient, traced, usage_of
+from ._trace import AnyClient, impatient, traced, usage_of
 
 MAX_TOKENS = 8_192
 
@@ -51,7 +52,7 @@ class Loop:
         client: Sync or async.
         tools: Functions, the SDK's function tools, or definitions of tools that the provider runs.
         max_turns: The most replies in a wake. Past that it fails.
-        params: The rest of `messages.create`, such as `system`.
+        params: The rest of `messages.create`, such as `system`. With `stream`, replies may be longer.
     """
 
     def __init__(
@@ -114,6 +115,7 @@ def _is_block(value: object) -> bool:
 
 def reflector(client: AnyClient, model: str, **params: Any) -> Model:
     """Reflection on this client, sync or async. `params` are the rest of `messages.create`."""
+    client = impatient(client)
 
     def complete(prompt: Prompt) -> Completion:
         asked = {"system": prompt.system_with_schema, "max_tokens": prompt.max_tokens or MAX_TOKENS}
@@ -124,8 +126,22 @@ def reflector(client: AnyClient, model: str, **params: Any) -> Model:
 
 
 def _create(client: AnyClient, **params: Any) -> Message:
-    reply: Message = block(call(functools.partial(client.messages.create, **params)))
+    create = functools.partial(_streamed, client) if params.pop("stream", False) else client.messages.create
+    reply: Message = block(call(functools.partial(create, **params)))
     return reply
+
+
+def _streamed(client: AnyClient, **params: Any) -> Any:
+    opening = client.messages.stream(**params)
+
+    async def awaiting() -> Any:
+        async with opening as stream:
+            return await stream.get_final_message()
+
+    if isinstance(opening, AbstractAsyncContextManager):
+        return awaiting()
+    with opening as stream:
+        return stream.get_final_message()
 
 
 def _text(reply: Message) -> str:

@@ -9,6 +9,7 @@ from typing import Any, Protocol, TypeVar
 from anthropic import APIRequest, APIResponse, AsyncAPIResponse, AsyncCallNext, CallNext, Middleware
 
 from .._context import current_wake
+from .._faults import retry_after
 from .._json import text_of
 from ..records import Move, Usage
 from ..wake import Wake
@@ -26,6 +27,10 @@ class AnyClient(Protocol):
 
 
 C = TypeVar("C", bound=AnyClient)
+R = TypeVar("R", APIResponse[Any], AsyncAPIResponse[Any])
+
+LONGEST_RETRY = 60
+"""A longer wait than this, in seconds, is for the schedule and not for the SDK's retries."""
 
 _unanswered: weakref.WeakKeyDictionary[Wake, dict[str, Any]] = weakref.WeakKeyDictionary()
 """The calls that models have asked for, by id. A later request has their results."""
@@ -36,9 +41,32 @@ def traced(client: C, wake: Wake | None = None) -> C:
 
     With no `wake`, that is the current one at each request, and requests outside any are left alone.
     """
-    others = [it for it in client.middleware if not isinstance(it, _Tracer)]
-    copy: C = client.copy(middleware=[*others, _Tracer(wake)])
+    return impatient(_with(client, _Tracer(wake)))
+
+
+def impatient(client: C) -> C:
+    """The same client, which fails on a long `Retry-After` rather than sleep through its job's timeout."""
+    return _with(client, _GiveUp())
+
+
+def _with(client: C, middleware: Middleware) -> C:
+    others = [it for it in client.middleware if not isinstance(it, type(middleware))]
+    copy: C = client.copy(middleware=[*others, middleware])
     return copy
+
+
+class _GiveUp(Middleware):
+    def handle(self, request: APIRequest, call_next: CallNext) -> APIResponse[Any]:
+        return _unless_long(call_next(request))
+
+    async def handle_async(self, request: APIRequest, call_next: AsyncCallNext) -> AsyncAPIResponse[Any]:
+        return _unless_long(await call_next(request))
+
+
+def _unless_long(response: R) -> R:
+    if (retry_after(response.http_response) or 0) > LONGEST_RETRY:
+        response.http_response.headers["x-should-retry"] = "false"
+    return response
 
 
 class _Tracer(Middleware):
