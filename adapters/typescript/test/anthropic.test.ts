@@ -37,8 +37,8 @@ const POSTING = [
   { type: "said", text: "Let me see." },
   { type: "called", tool: "post", arguments: '{"text":"#7 is red"}', result: "posted", failed: false },
   { type: "replied", model, usage: USAGE },
-  { type: "said", text: "posted" },
 ];
+const REFLECTION = { type: "replied", model, usage: USAGE };
 
 for (const stream of [false, true]) {
   const how = stream ? "streaming" : "whole";
@@ -50,8 +50,8 @@ for (const stream of [false, true]) {
     const handle = await started(t, agent, { reflectWith: reflector(client, model, { stream }) });
     const first = await succeeded(handle);
     assert.deepEqual(
-      [first.moves.slice(0, -1), first.usage.input, first.warnings],
-      [POSTING, 3 * USAGE.input, []],
+      [first.moves, first.output, first.usage.input, first.warnings],
+      [[...POSTING, REFLECTION], "posted", 3 * USAGE.input, []],
     );
     const second = await succeeded(handle);
     assert(second.report.includes(MEMORY));
@@ -71,7 +71,7 @@ for (const stream of [false, true]) {
       const reply = await client.beta.messages.toolRunner({ ...asking(wake), tools: [post], stream });
       return JSON.stringify(reply.content);
     });
-    assert.deepEqual((await succeeded(handle)).moves, POSTING);
+    assert.deepEqual((await succeeded(handle)).moves, [...POSTING, { type: "said", text: "posted" }]);
     assert.match((await succeeded(handle)).output, /Not done/);
     assert.equal(posts.length, 1);
   });

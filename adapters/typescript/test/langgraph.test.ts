@@ -52,14 +52,15 @@ test("an agent remembers, is traced, and is shown a denial through its middlewar
   const handle = await started(t, wrap(agent, { govern }), { reflectWith: reflector(model) });
 
   const first = await succeeded(handle);
-  assert.deepEqual(first.moves.slice(0, -1), [
+  assert.deepEqual(first.moves, [
     { type: "replied", model: "scripted", usage: USAGE },
     { type: "said", text: "Let me see." },
     { type: "called", tool: "look", arguments: "{}", result: "3 issues", failed: false },
     { type: "called", tool: "post", arguments: '{"text":"#7 is red"}', result: "posted", failed: false },
     { type: "replied", model: "scripted", usage: USAGE },
-    { type: "said", text: "3 issues\nposted" },
+    { type: "replied", model: "scripted", usage: USAGE }, // Reflection's.
   ]);
+  assert.equal(first.output, "3 issues\nposted");
   assert.deepEqual([first.usage.input, first.warnings], [3 * USAGE.input, []]);
   const second = await succeeded(handle);
   assert(second.report.includes(MEMORY));
