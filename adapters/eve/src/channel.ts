@@ -3,7 +3,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 
 import { type ChannelSource, defineChannel, POST } from "eve/channels";
-import { ConfigError } from "wakeloop";
+import { ConfigError, describeError } from "wakeloop";
 
 import type { Govern } from "./calls.js";
 import { running } from "./running.js";
@@ -11,6 +11,7 @@ import type { Turn } from "./turn.js";
 
 const ROUTE = "/eve/v1/wakeloop/turns";
 const TIME_TO_LISTEN = 60_000;
+const TIME_TO_ANSWER = 5_000;
 
 /** Its route takes no input and gives nothing back, so a stranger who reaches it can do nothing. */
 export function channel(govern: Govern) {
@@ -34,16 +35,19 @@ export function channel(govern: Govern) {
 /** Calls our own route, for the means to start a session. */
 export async function knock(turn: Turn, eve = ownAddress()): Promise<ChannelSource> {
   const url = `${eve.replace(/\/$/, "")}${ROUTE}/${turn.id}`;
-  const signal = turn.wake.abortSignal;
   const deadline = Date.now() + TIME_TO_LISTEN;
   for (;;) {
     try {
+      // `eve dev` never answers a request that comes just as it starts.
+      const signal = AbortSignal.timeout(TIME_TO_ANSWER);
       await (await fetch(url, { method: "POST", redirect: "error", signal })).body?.cancel();
       break;
-    } catch (cause) {
+    } catch (error) {
       // Eve sets up its instrumentation, and so the loop, before it listens.
-      if (Date.now() > deadline) throw new ConfigError(`Eve is not at ${eve}: set \`eveUrl\``, { cause });
-      await sleep(100, undefined, { signal });
+      if (Date.now() > deadline) {
+        throw new ConfigError(`Eve is not at ${eve}, so set \`eveUrl\`: ${describeError(error)}`);
+      }
+      await sleep(100, undefined, { signal: turn.wake.abortSignal });
     }
   }
   if (turn.source) return turn.source;
