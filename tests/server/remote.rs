@@ -108,12 +108,13 @@ async fn every_call_can_be_made_twice_and_does_its_work_once() {
     }
     let permit = desk.ask(&job, "1", json!({"to": "a", "override_reason": ""}), json!({})).await;
     assert_eq!((&permit["verdict"], &permit["arguments"]), (&json!("run"), &json!({"to": "a"})));
-    assert_eq!(desk.ask(&job, "1", json!({"to": "a"}), json!({})).await, permit);
+    assert_eq!(desk.ask(&job, "1", json!({"to": "a", "override_reason": ""}), json!({})).await, permit);
+    assert_eq!(desk.ask(&job, "1", json!({"to": "other"}), json!({})).await["code"], "invalid");
     let done = json!({"verdict": "done", "result": 7});
     for result in [7, 8] {
         assert_eq!(desk.call(&job, "outcomes", json!({"call": "1", "result": result})).await.1, done);
     }
-    assert_eq!(desk.ask(&job, "1", json!({"to": "a"}), json!({})).await, done);
+    assert_eq!(desk.ask(&job, "1", json!({"to": "a", "override_reason": ""}), json!({})).await, done);
     let capped =
         desk.ask(&job, "2", json!({"to": "b"}), json!({"caps": [{"limit": 0, "per": "wake"}]})).await;
     assert_eq!(capped["verdict"], "denied", "{capped}");
@@ -229,6 +230,9 @@ async fn an_approved_call_comes_as_a_job_before_its_wake() {
         .approve(&pending["result"]["id"].as_str().unwrap().parse().unwrap(), "on-call")
         .await
         .unwrap();
+    // This worker has no such tool.
+    let other = desk.poll(json!({"worker": "other", "concurrency": 1}));
+    assert!(tokio::time::timeout(Duration::from_millis(300), other).await.is_err());
     let granted = desk.take("w").await;
     assert_eq!((&granted["tool"], &granted["arguments"]), (&json!("pay"), &json!({"amount": 5})));
     desk.finish(&granted, json!("paid")).await;

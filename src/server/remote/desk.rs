@@ -145,8 +145,15 @@ impl Desk {
         // Before the wakes are handed back, or they would be claimed again.
         self.count_capacity(workers);
         if workers.is_empty() {
-            wakes.drain(..).chain(others.drain(..)).for_each(|job| job.end(Err(End::Untaken)));
+            wakes.drain(..).for_each(|job| job.end(Err(End::Untaken)));
         }
+        others.retain(|job| {
+            let has_a_taker = workers.values().any(|worker| worker.can_do(job));
+            if !has_a_taker {
+                job.end(Err(End::Untaken));
+            }
+            has_a_taker
+        });
     }
 
     fn count_capacity(&self, workers: &BTreeMap<String, Worker>) {
@@ -196,6 +203,12 @@ impl Desk {
     }
 }
 
+impl Worker {
+    fn can_do(&self, job: &Job) -> bool {
+        job.tool.as_ref().is_none_or(|tool| self.tools.contains_key(tool))
+    }
+}
+
 impl State {
     /// `None` if the worker has polled again, or is gone.
     fn work_for(&mut self, poll: &Poll, number: u64, mut work: Work) -> Option<Work> {
@@ -208,7 +221,10 @@ impl State {
         worker.wakes.retain(|wake| wake.strong_count() > 0);
 
         let mut wakes = worker.jobs.iter().filter(|job| is_live(job) && job.session.is_some()).count();
-        worker.jobs.extend(self.others.drain(..).filter(is_live));
+        let (its_own, rest): (Vec<_>, _) =
+            self.others.drain(..).filter(is_live).partition(|job| worker.can_do(job));
+        self.others = rest.into();
+        worker.jobs.extend(its_own);
         while wakes < worker.concurrency
             && let Some(job) = self.wakes.pop_front()
         {

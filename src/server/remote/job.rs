@@ -28,6 +28,8 @@ pub(super) struct Job {
     pub(super) brief: Box<RawValue>,
     /// A wake's job has one.
     pub(super) session: Option<Session>,
+    /// The tool that its worker must have.
+    pub(super) tool: Option<String>,
     pub(super) over: CancellationToken,
     check: fn(&Value) -> serde_json::Result<()>,
     ending: Mutex<Option<Result<Value, End>>>,
@@ -71,6 +73,7 @@ impl Job {
             credential,
             brief: serde_json::value::to_raw_value(&brief)?,
             session: None,
+            tool: brief["tool"].as_str().map(Into::into),
             over: CancellationToken::new(),
             check: |result| T::deserialize(result).map(drop),
             ending: Mutex::default(),

@@ -1,6 +1,6 @@
 //! A wake as another process reaches it. Each call has a name, by which a retry finds the first try's answer.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
@@ -14,7 +14,7 @@ use super::progress::Progress;
 use super::rules::Rules;
 use crate::agent::Wake;
 use crate::domain::text::{check_size, describe, quote};
-use crate::domain::{BoxError, Invalid};
+use crate::domain::{BoxError, Digest, Invalid};
 use crate::govern;
 use crate::server::problem::Problem;
 use crate::tool::{Context, Governed, Tool, ToolSpec};
@@ -45,10 +45,13 @@ pub(super) struct Session {
     tools: Tools,
     over: CancellationToken,
     calls: Mutex<HashMap<String, Arc<Call>>>,
+    /// The names of the reports of progress, which must not use up the calls.
+    told: Mutex<HashSet<Digest>>,
 }
 
-#[derive(Default)]
 struct Call {
+    /// Of its tool and arguments.
+    about: Digest,
     verdict: watch::Sender<Option<Verdict>>,
     outcome: watch::Sender<Option<Result<Value, Fault>>>,
 }
@@ -99,7 +102,7 @@ fn no_arguments() -> Value {
 
 impl Session {
     pub(super) fn new(wake: Wake, tools: Tools, over: CancellationToken) -> Self {
-        Self { wake: Mutex::new(Some(wake)), tools, over, calls: Mutex::default() }
+        Self { wake: Mutex::new(Some(wake)), tools, over, calls: Mutex::default(), told: Mutex::default() }
     }
 
     pub(super) fn close(&self) {
@@ -113,7 +116,7 @@ impl Session {
     pub(super) fn progress(&self, mut progress: Progress) -> Result<(), Problem> {
         let wake = self.wake()?;
         progress.check()?;
-        if let (_, true) = self.call("progress", progress.call.take())? {
+        if progress.call.take().is_none_or(|name| lock(&self.told).insert(Digest::of_text(&name))) {
             progress.apply(&wake);
         }
         Ok(())
@@ -127,7 +130,7 @@ impl Session {
         let name =
             call.ok_or_else(|| Problem::invalid("an action needs a `call`, for its outcome to name"))?;
         let (wake, rules) = (self.wake()?, rules.unwrap_or_default());
-        let (call, is_new) = self.call("action", Some(name))?;
+        let (call, is_new) = self.call("action", Some(name), &tool, &arguments)?;
         if is_new {
             let timeout_seconds = rules.timeout().as_secs_f64();
             let tool = rules.govern(Effect { name: tool, call: call.clone(), timeout_seconds });
@@ -159,7 +162,7 @@ impl Session {
         let found = self.tools.0.iter().find(|it| it.name() == tool).cloned();
         let tool =
             found.ok_or_else(|| Problem::not_found(format!("there is no tool {}", quote(&tool, 100))))?;
-        let (wake, (call, is_new)) = (self.wake()?, self.call("tool", call)?);
+        let (wake, (call, is_new)) = (self.wake()?, self.call("tool", call, &tool.name(), &arguments)?);
         if is_new {
             self.work(&call, async move {
                 match wake.call(&tool, arguments).await {
@@ -172,13 +175,28 @@ impl Session {
     }
 
     /// The call of this kind and name, and whether it is new. One with no name always is.
-    fn call(&self, kind: &str, name: Option<String>) -> Result<(Arc<Call>, bool), Problem> {
+    fn call(
+        &self,
+        kind: &str,
+        name: Option<String>,
+        tool: &str,
+        arguments: &Value,
+    ) -> Result<(Arc<Call>, bool), Problem> {
+        let about = Digest::of(&[tool.as_bytes(), Digest::of_json(arguments).bytes()]);
         name.iter().try_for_each(|name| check_size("`call`", name, 200))?;
         let mut calls = lock(&self.calls);
         let key = name.map_or_else(|| calls.len().to_string(), |name| format!("{kind} {name}"));
         let is_new = !calls.contains_key(&key);
         Invalid::unless(!is_new || calls.len() < MAX_CALLS, "a job's calls", "10,000 at most")?;
-        Ok((calls.entry(key).or_default().clone(), is_new))
+        let new = || Call { about, verdict: Default::default(), outcome: Default::default() }.into();
+        let call = calls.entry(key).or_insert_with(new);
+        // Otherwise one action's leave to run would be given to another.
+        Invalid::unless(
+            call.about == about,
+            "a `call` that is made again",
+            "of the same tool and arguments",
+        )?;
+        Ok((call.clone(), is_new))
     }
 
     /// The work outlives its request, which may be cut off and made again, but not its job.
