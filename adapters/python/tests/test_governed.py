@@ -169,10 +169,12 @@ def test_a_call_that_lost_its_wake_is_denied(serve, post):
 
     handle = serve(agent)
     woken(handle)
-    assert [type(it) for it in seen] == [Denied, str, str, Denied]
+    assert [type(it) for it in seen] == [Denied, str, str, Denied] and states(handle) == ["done"]
     assert isinstance(within(wakes[0].active(), tool, "stale"), Denied)
-    assert tool("no wake in flight") == "posted"
-    assert post.sent == ["carried", "ordinary", "no wake in flight"] and states(handle) == ["done"]
+    assert isinstance(caught(tool, "between wakes"), Denied)
+    handle.shutdown()
+    assert tool("no worker") == "posted"
+    assert post.sent == ["carried", "ordinary", "no worker"]
 
 
 def test_an_agent_that_timed_out_can_no_longer_act(serve, post):

@@ -196,8 +196,11 @@ test("a call that has lost its wake, or outlived it, is denied", async (t) => {
   });
   await succeeded(handle);
   await assert.rejects(late(), /the wake is over/);
-  await post({ text: "idle" });
-  assert.deepEqual([posts, await states(handle)], [["found", "ordinary", "idle"], ["done"]]);
+  await assert.rejects(post({ text: "between wakes" }), /lost track of its wake/);
+  assert.deepEqual(await states(handle), ["done"]);
+  await handle.shutdown();
+  await post({ text: "no worker" });
+  assert.deepEqual(posts, ["found", "ordinary", "no worker"]);
 });
 
 test("a call on a worker thread is denied", async () => {

@@ -7,7 +7,7 @@ import { StructuredTool } from "@langchain/core/tools";
 import { Command, interrupt, MemorySaver, MessagesAnnotation, StateGraph } from "@langchain/langgraph";
 import { ToolNode, toolsCondition } from "@langchain/langgraph/prebuilt";
 import { createAgent, createMiddleware, initChatModel, tool, ToolMessage, type ToolRuntime } from "langchain";
-import { currentCall } from "wakeloop";
+import { currentCall, ungoverned } from "wakeloop";
 import { governed, reflector, wrap } from "wakeloop/langgraph";
 import { z } from "zod";
 
@@ -94,7 +94,7 @@ test("a subgraph's tool is governed, and the model's reason passes a hold", asyn
   assert.equal((await succeeded(handle)).usage.output, 2 * USAGE.output);
   await succeeded(handle);
   assert.deepEqual([posts.length, await states(handle)], [2, ["done", "denied", "done"]]);
-  assert.equal(await post.invoke({ text: "an ordinary request" }), "posted");
+  assert.equal(await ungoverned(() => post.invoke({ text: "an ordinary request" })), "posted");
 });
 
 test("an agent within a tool is counted, and its tool is governed or the wake fails", async (t) => {

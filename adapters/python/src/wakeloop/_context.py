@@ -32,7 +32,7 @@ class Call:
 scope: ContextVar[Wake | Literal["ungoverned", "other job"] | None] = ContextVar("scope", default=None)
 running: ContextVar[Call | None] = ContextVar("running", default=None)
 in_flight: set[object] = set()
-"""The jobs whose functions are running in this process, even if the server has given up on them."""
+"""This process's running jobs, and its started workers, since a thread can outlive its job."""
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from . import _context
 from ._duties import Duties
 from ._http import PATIENCE, Client, path
 from ._job import Job
@@ -52,6 +53,7 @@ class Worker:
             except ApiError as error:
                 raise ConfigError(f"the server would not take this worker: {error}") from error
             self._is_started = True
+            _context.in_flight.add(self)
         spawn(self._courier.run)
         spawn(lambda: self._keep_polling(self._concurrency, until=self._draining))
 
@@ -74,6 +76,7 @@ class Worker:
             self._courier.stop()
             for job in list(self._holding.values()):
                 job.end()
+            _context.in_flight.discard(self)
 
     def _keep_polling(self, concurrency: int, until: threading.Event) -> None:
         pause = 0.0

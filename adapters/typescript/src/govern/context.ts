@@ -31,27 +31,29 @@ interface Context {
 
 interface Shared {
   storage: AsyncLocalStorage<Context>;
-  /** How many jobs' functions are running, even if the server has given up on them. */
-  inFlight: number;
+  /** This process's running jobs, and its started workers, since a callback can outlive its job. */
+  inFlight: Set<object>;
 }
 
 // A second copy of this package must not take a wake's call for an ordinary request.
 const globals = globalThis as Record<symbol, Shared | undefined>;
 const shared = (globals[Symbol.for("wakeloop.context")] ??= {
   storage: new AsyncLocalStorage(),
-  inFlight: 0,
+  inFlight: new Set(),
 });
+
+export const { inFlight } = shared;
 
 export function within<T>(context: Context, work: () => T): T {
   return shared.storage.run({ ...shared.storage.getStore(), ...context }, work);
 }
 
 export async function asJob<T>(work: () => Promise<T>): Promise<T> {
-  shared.inFlight++;
+  inFlight.add(work);
   try {
     return await shared.storage.run({ scope: "other job" }, work);
   } finally {
-    shared.inFlight--;
+    inFlight.delete(work);
   }
 }
 
@@ -76,7 +78,7 @@ export function governingWake(): Wake | undefined {
   const scope = shared.storage.getStore()?.scope;
   if (scope === "other job") throw new Denied("Not done: only the agent of a wake can act.");
   // A worker thread can't see whether the main one has a wake in flight.
-  if (!scope && (shared.inFlight > 0 || !isMainThread)) {
+  if (!scope && (inFlight.size > 0 || !isMainThread)) {
     throw new Denied(
       "Not done: this call has lost track of its wake. The program must make it within `wake.active()`, " +
         "or within `ungoverned()` for an ordinary request.",

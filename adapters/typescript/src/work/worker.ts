@@ -2,6 +2,7 @@
 
 import { randomBytes } from "node:crypto";
 
+import { inFlight } from "../govern/context.js";
 import { onTheWire } from "../govern/rules.js";
 import { type Client, path, PATIENCE } from "../link/client.js";
 import { warn } from "../log.js";
@@ -59,6 +60,7 @@ export class Worker {
     // If this is not heard, the lease runs out.
     await leaving.catch(() => undefined);
     for (const job of this.#holding.values()) job.end();
+    inFlight.delete(this);
   }
 
   async #begin(): Promise<void> {
@@ -66,6 +68,7 @@ export class Worker {
     const work = await this.#poll(0);
     const poll = { worker: this.#name, concurrency: 0, tools: this.#tools };
     this.#keeper = new Keeper(this.#route, poll);
+    inFlight.add(this);
     this.#take(work);
     void this.#keepPolling(this.concurrency, this.#draining.signal);
   }
