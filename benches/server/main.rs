@@ -24,6 +24,10 @@ mod webhooks;
 
 use servers::Postgres;
 
+// As in the binary.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn shrunk(size: usize) -> usize {
     size.div_ceil(std::env::var("BENCH_SHRINK").map_or(1, |by| by.parse().unwrap()))
 }

@@ -118,12 +118,15 @@ async fn every_call_can_be_made_twice_and_does_its_work_once() {
     let capped =
         desk.ask(&job, "2", json!({"to": "b"}), json!({"caps": [{"limit": 0, "per": "wake"}]})).await;
     assert_eq!(capped["verdict"], "denied", "{capped}");
+    let withdrawal = json!({"call": "3", "error": {"message": "too late", "kind": "not_done"}});
+    assert_eq!(desk.call(&job, "outcomes", withdrawal).await.1["verdict"], "not_done");
+    assert_eq!(desk.ask(&job, "3", json!({"to": "c"}), json!({})).await["verdict"], "not_done");
 
     assert_eq!(desk.call(&job, "finish", json!({"result": {"outptu": ""}})).await.0, 400);
     desk.finish(&job, json!({"output": "Paid."})).await;
     assert_eq!(desk.call(&job, "finish", json!({"result": {"output": "Again."}})).await.0, 410);
     let record = desk.handle.finished("e", 1).await.unwrap();
-    assert_eq!((&*record.entry, record.usage.total(), record.actions.len()), ("Paid.", 100, 1));
+    assert_eq!((&*record.entry, record.usage.total(), record.actions.len()), ("Paid.", 100, 2));
     assert_eq!(record.next.unwrap().at, desk.clock.now() + Duration::from_hours(2));
     assert_eq!(desk.handle.list_goals("e").await.unwrap()[0].scratchpad, "Paid once.");
 }

@@ -235,7 +235,7 @@ test("with the core frozen, nothing acts", async () => {
   await end(turn, "frozen");
   assert.deepEqual([office.got("/post"), telegram.sent], [[], []]);
   assert.deepEqual(
-    (await audit("frozen")).filter((it) => it.endsWith(" done")),
+    (await audit("frozen")).filter((it) => !it.endsWith("not_done")),
     [],
   );
 });

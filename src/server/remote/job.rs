@@ -121,6 +121,10 @@ impl Job {
 }
 
 impl Fault {
+    pub(super) fn is_not_done(&self) -> bool {
+        matches!(self.kind, Some(FaultKind::NotDone))
+    }
+
     pub(super) fn retry_after(&self) -> Option<Duration> {
         self.retry_after_seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
     }

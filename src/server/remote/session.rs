@@ -1,7 +1,7 @@
 //! A wake as another process reaches it. Each call has a name, by which a retry finds the first try's answer.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
@@ -49,9 +49,10 @@ pub(super) struct Session {
     told: Mutex<HashSet<Digest>>,
 }
 
+#[derive(Default)]
 struct Call {
-    /// Of its tool and arguments.
-    about: Digest,
+    /// Of its tool and arguments, once it has been asked.
+    about: OnceLock<Digest>,
     verdict: watch::Sender<Option<Verdict>>,
     outcome: watch::Sender<Option<Result<Value, Fault>>>,
 }
@@ -130,8 +131,8 @@ impl Session {
         let name =
             call.ok_or_else(|| Problem::invalid("an action needs a `call`, for its outcome to name"))?;
         let (wake, rules) = (self.wake()?, rules.unwrap_or_default());
-        let (call, is_new) = self.call("action", Some(name), &tool, &arguments)?;
-        if is_new {
+        let call = self.call("action", Some(&name))?;
+        if call.is_new(&tool, &arguments)? {
             let timeout_seconds = rules.timeout().as_secs_f64();
             let tool = rules.govern(Effect { name: tool, call: call.clone(), timeout_seconds });
             self.work(&call, async move { verdict(&wake, tool.call(arguments, &wake.context()).await) });
@@ -140,11 +141,16 @@ impl Session {
     }
 
     pub(super) async fn report(&self, call: &str, outcome: Result<Value, Fault>) -> Result<Verdict, Problem> {
-        let found = lock(&self.calls).get(&format!("action {call}")).cloned();
-        let permitted = found.filter(|call| call.verdict.borrow().is_some());
-        let call =
-            permitted.ok_or_else(|| Problem::invalid("no action has been answered under this `call`"))?;
+        let call = self.call("action", Some(call))?;
+        // A worker that gave up waiting takes its action back, and that may overtake the action itself.
+        let withdraws = outcome.as_ref().is_err_and(Fault::is_not_done);
+        if call.verdict.borrow().is_none() && !withdraws {
+            return Err(Problem::invalid("no action has been answered under this `call`"));
+        }
         call.outcome.send_modify(|first| _ = first.get_or_insert(outcome));
+        if call.about.get().is_none() {
+            return Ok(Verdict::NotDone { message: "Not done: it was withdrawn.".into() });
+        }
         call.verdict(|verdict| !matches!(verdict, Verdict::Run { .. })).await
     }
 
@@ -162,8 +168,8 @@ impl Session {
         let found = self.tools.0.iter().find(|it| it.name() == tool).cloned();
         let tool =
             found.ok_or_else(|| Problem::not_found(format!("there is no tool {}", quote(&tool, 100))))?;
-        let (wake, (call, is_new)) = (self.wake()?, self.call("tool", call, &tool.name(), &arguments)?);
-        if is_new {
+        let (wake, call) = (self.wake()?, self.call("tool", call.as_deref())?);
+        if call.is_new(&tool.name(), &arguments)? {
             self.work(&call, async move {
                 match wake.call(&tool, arguments).await {
                     Ok(text) => verdict(&wake, Ok(serde_json::from_str(&text).unwrap_or(text.into()))),
@@ -174,29 +180,17 @@ impl Session {
         call.verdict(|_| true).await
     }
 
-    /// The call of this kind and name, and whether it is new. One with no name always is.
-    fn call(
-        &self,
-        kind: &str,
-        name: Option<String>,
-        tool: &str,
-        arguments: &Value,
-    ) -> Result<(Arc<Call>, bool), Problem> {
-        let about = Digest::of(&[tool.as_bytes(), Digest::of_json(arguments).bytes()]);
+    /// The call of this kind and name. One with no name is always a new one.
+    fn call(&self, kind: &str, name: Option<&str>) -> Result<Arc<Call>, Problem> {
         name.iter().try_for_each(|name| check_size("`call`", name, 200))?;
         let mut calls = lock(&self.calls);
         let key = name.map_or_else(|| calls.len().to_string(), |name| format!("{kind} {name}"));
-        let is_new = !calls.contains_key(&key);
-        Invalid::unless(!is_new || calls.len() < MAX_CALLS, "a job's calls", "10,000 at most")?;
-        let new = || Call { about, verdict: Default::default(), outcome: Default::default() }.into();
-        let call = calls.entry(key).or_insert_with(new);
-        // Otherwise one action's leave to run would be given to another.
         Invalid::unless(
-            call.about == about,
-            "a `call` that is made again",
-            "of the same tool and arguments",
+            calls.len() < MAX_CALLS || calls.contains_key(&key),
+            "a job's calls",
+            "10,000 at most",
         )?;
-        Ok((call.clone(), is_new))
+        Ok(calls.entry(key).or_default().clone())
     }
 
     /// The work outlives its request, which may be cut off and made again, but not its job.
@@ -208,6 +202,15 @@ impl Session {
 }
 
 impl Call {
+    /// Whether this is the first time that it is asked. One action's leave to run must not go to another.
+    fn is_new(&self, tool: &str, arguments: &Value) -> Result<bool, Invalid> {
+        let about = Digest::of(&[tool.as_bytes(), Digest::of_json(arguments).bytes()]);
+        let is_new = self.about.set(about).is_ok();
+        let is_same = self.about.get() == Some(&about);
+        Invalid::unless(is_same, "a `call` that is made again", "of the same tool and arguments")
+            .map(|()| is_new)
+    }
+
     async fn verdict(&self, wanted: impl Fn(&Verdict) -> bool) -> Result<Verdict, Problem> {
         let mut verdicts = self.verdict.subscribe();
         let verdict = verdicts.wait_for(|verdict| verdict.as_ref().is_some_and(&wanted)).await;
@@ -247,11 +250,10 @@ impl Tool for Effect {
     async fn call(&self, arguments: Value, context: &Context) -> Result<Value, BoxError> {
         let key = context.key().map(|key| key.to_string()).unwrap_or_default();
         let mut outcomes = self.call.outcome.subscribe();
-        self.call.verdict.send_replace(Some(Verdict::Run {
-            arguments,
-            key,
-            timeout_seconds: self.timeout_seconds,
-        }));
+        let run = Verdict::Run { arguments, key, timeout_seconds: self.timeout_seconds };
+        if outcomes.borrow().is_none() {
+            self.call.verdict.send_replace(Some(run));
+        }
         let outcome = outcomes.wait_for(Option::is_some).await?.clone();
         outcome.ok_or("no outcome was reported")?.map_err(Fault::into_error)
     }
