@@ -71,6 +71,9 @@ def before_call(context, case, kwargs):
     case.path_parameters = {
         key: path[key] if key == kept else quote(str(stored[key]), safe="") for key in path
     }
+    if operation == "resolve_action" and not successes[operation]:
+        # Few made-up findings can stand, since "not done" must wait for the action's timeout.
+        case.query, case.body, case.media_type = {}, {"happened": True}, "application/json"
     if operation in ROUGH:
         session.put(f"{URL}/v1/agents/watcher/entities/{SPARE}").raise_for_status()
 
