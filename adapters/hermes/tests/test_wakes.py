@@ -11,7 +11,7 @@ def test_a_wake_is_a_turn_of_hermes_with_the_report(host, model):
 
     assert (wake.outcome.status, wake.detail.output) == ("succeeded", "It is red.")
     assert model.report("e-turn").strip() == wake.detail.report.strip()
-    assert [move.type for move in wake.detail.moves] == ["replied", "called", "replied", "said"]
+    assert [move.type for move in wake.detail.moves] == ["replied", "called", "replied"]
     assert "The build is red." in wake.detail.moves[1].result
     assert (wake.usage.input, wake.usage.output, wake.acted) == (200, 20, False)
     request = model.requests["e-turn"][0]
