@@ -15,7 +15,8 @@ use crate::domain::step::{ReleaseIfHeld, RenewIfHeld};
 use crate::domain::wake::{Claim, Interrupted, Lease};
 use crate::store::{POLL, Scope};
 
-/// How long to leave an entity that is due but locked by another worker.
+/// How long to leave an entity that is due but locked by another transaction. That ends in real time, whatever
+/// the store's clock says.
 const CONTENDED: Duration = Duration::from_millis(5);
 /// A smaller step back of the clock is not worth going through every entity for.
 const SET_BACK: Duration = Duration::from_mins(30);
@@ -33,6 +34,8 @@ pub(super) struct Sweeper {
     poll: BoxFuture<'static, ()>,
     /// The earliest time at which an entity is known to be due.
     next_due: Option<Timestamp>,
+    /// Whether the last claim found only entities that were locked.
+    contended: bool,
     /// Whether the store is out, and that has been reported.
     troubled: bool,
     /// The same, for an agent that can take no wake.
@@ -57,6 +60,7 @@ impl Sweeper {
             hints,
             poll,
             next_due,
+            contended: false,
             troubled: false,
             last,
         }
@@ -92,7 +96,9 @@ impl Sweeper {
             }
             let room = self.capacity(now).saturating_sub(self.tasks.len());
             match self.next_due.filter(|_| room > 0) {
-                Some(due_at) if due_at <= now => self.claim(&scope, now, room.min(MAX_CLAIMS)).await,
+                Some(due_at) if due_at <= now && !self.contended => {
+                    self.claim(&scope, now, room.min(MAX_CLAIMS)).await;
+                }
                 due_at => self.wait(&scope, due_at, room > 0).await,
             }
         }
@@ -121,9 +127,9 @@ impl Sweeper {
         let claimed =
             scope.store().claim_due(scope.agent(), scope.policy(), self.last.unwrap_or(now), limit).await;
         let Some(due) = self.unless_out(scope, claimed) else { return };
-        let contended =
+        self.contended =
             due.claims.is_empty() && due.damaged.is_empty() && due.next.is_some_and(|next| next <= now);
-        self.next_due = if contended { Some(now.plus(CONTENDED)) } else { due.next };
+        self.next_due = due.next;
         due.damaged.iter().for_each(|error| scope.trouble(None, error));
         due.claims.into_iter().for_each(|claim| self.launch(claim));
     }
@@ -149,7 +155,10 @@ impl Sweeper {
     }
 
     async fn wait(&mut self, scope: &Scope, due_at: Option<Timestamp>, has_room: bool) {
-        let due = due_at.map(|due_at| scope.clock().sleep_until(due_at));
+        let due = match std::mem::take(&mut self.contended) {
+            true => Some(tokio::time::sleep(CONTENDED).boxed()),
+            false => due_at.map(|due_at| scope.clock().sleep_until(due_at)),
+        };
         let mut capacity = self.scheduler.capacity.clone();
         let capacity = capacity.as_mut();
         tokio::select! {

@@ -62,6 +62,27 @@ async fn a_wake_from_a_control_only_process_is_heard_with_no_poll_even_after_a_l
 
 #[tokio::test]
 #[ignore = "needs Postgres: run scripts/test-fleet"]
+async fn a_due_entity_that_was_locked_is_claimed_once_it_is_free_though_the_clock_stands_still() {
+    let (url, clock) = (POSTGRES.database().await, ManualClock::new());
+    let world = World::new(Database::postgres(&url).await.unwrap().with_clock(clock.clone()), clock);
+    let control = world.process(|b| b.control_only()).await;
+    control.start_many(["locked", "free"]).await.unwrap();
+    control.wake("locked").await.unwrap();
+    let mut other = PgConnection::connect(&url).await.unwrap();
+    let lock = "BEGIN; SELECT 1 FROM wakeloop_entities WHERE id = 'locked' FOR UPDATE";
+    sqlx::raw_sql(lock).execute(&mut other).await.unwrap();
+
+    let worker = world.process(|b| b).await;
+    worker.wake("free").await.unwrap();
+    let turn = soon(worker.turn()).await;
+    assert_eq!(*turn.entity(), "free");
+    // Long enough for a claim that finds nothing but the locked one.
+    sqlx::raw_sql("SELECT pg_sleep(0.3); ROLLBACK").execute(&mut other).await.unwrap();
+    assert_eq!(*soon(worker.turn()).await.entity(), "locked");
+}
+
+#[tokio::test]
+#[ignore = "needs Postgres: run scripts/test-fleet"]
 async fn a_nul_in_a_goal_key_harms_no_other_write() {
     const KEY: &str = "Wat\0ch";
     let (process, _) = process(Database::postgres(&POSTGRES.database().await).await.unwrap()).await;
