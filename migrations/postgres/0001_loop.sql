@@ -74,11 +74,19 @@ CREATE TABLE wakeloop_journal (
     CONSTRAINT wakeloop_journal_by_key PRIMARY KEY (entity, number)
 ) WITH (autovacuum_vacuum_scale_factor = 0.02);
 
+CREATE TABLE wakeloop_documents (
+    entity BIGINT NOT NULL,
+    key    TEXT COLLATE "C" NOT NULL,
+    doc    TEXT NOT NULL,
+    CONSTRAINT wakeloop_documents_by_key PRIMARY KEY (entity, key)
+);
+
 -- The default compression takes longer than all the rest of a wake's writes.
 DO $$ BEGIN
     ALTER TABLE wakeloop_wakes ALTER doc SET COMPRESSION lz4, ALTER detail SET COMPRESSION lz4;
     ALTER TABLE wakeloop_signals ALTER doc SET COMPRESSION lz4;
     ALTER TABLE wakeloop_journal ALTER doc SET COMPRESSION lz4;
+    ALTER TABLE wakeloop_documents ALTER doc SET COMPRESSION lz4;
 EXCEPTION WHEN feature_not_supported THEN
     ALTER TABLE wakeloop_wakes SET (toast_tuple_target = 8160);
 END $$;

@@ -71,3 +71,10 @@ CREATE TABLE wakeloop_journal (
     doc    TEXT NOT NULL
 );
 CREATE UNIQUE INDEX wakeloop_journal_by_key ON wakeloop_journal (entity, number);
+
+CREATE TABLE wakeloop_documents (
+    entity INTEGER NOT NULL,
+    key    TEXT NOT NULL,
+    doc    TEXT NOT NULL
+);
+CREATE UNIQUE INDEX wakeloop_documents_by_key ON wakeloop_documents (entity, key);

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::{Move, Wake};
 use crate::domain::Usage;
 use crate::domain::step::Reservation;
-use crate::model::{Delta, Error, Model, Reply, Request};
+use crate::model::{Delta, Embedder, Embeddings, Error, Model, Reply, Request};
 
 /// What a provider may add to a prompt, in tokens.
 const PREAMBLE: u64 = 1_000;
@@ -45,6 +45,20 @@ impl Wake {
             call.reserved = Some((reservation, most));
         }
         Ok(call)
+    }
+
+    /// Embeds texts, within the budgets if the embedder is billed.
+    pub async fn embed(&self, embedder: &dyn Embedder, texts: &[&str]) -> Result<Embeddings, Error> {
+        if !embedder.is_billed() {
+            return embedder.embed(texts).await;
+        }
+        let call = self.begin_call(embedder.name(), &texts, 0).await?;
+        let result = embedder.embed(texts).await;
+        match &result {
+            Ok(embeddings) => call.replied(embeddings.usage).await,
+            Err(error) => call.failed(error).await,
+        }
+        result
     }
 }
 

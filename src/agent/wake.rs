@@ -181,7 +181,14 @@ impl Wake {
 
     /// The context that puts a tool call under this wake's envelope.
     pub fn context(&self) -> Context {
-        self.envelope.clone().into()
+        let mut context = Context::from(self.envelope.clone());
+        context.wake = Some(Arc::new(self.clone()));
+        context
+    }
+
+    /// The wake that a tool is called in, if its context came from one.
+    pub fn of(context: &Context) -> Option<&Self> {
+        context.wake.as_ref()?.downcast_ref()
     }
 
     /// Calls a tool in this wake's context and records the call. The result or the error comes back as

@@ -1,10 +1,12 @@
 //! One entity's records, as a store hands them to a step.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Bound;
 use std::sync::Arc;
 
 use super::Digest;
 use super::action::{ActionRecord, Tally};
+use super::document::Document;
 use super::entity::Entity;
 use super::goal::Goal;
 use super::journal::JournalRecord;
@@ -30,13 +32,15 @@ pub struct Dossier {
     pub tallies: Table<Tally>,
     /// The steps of its latest runs.
     pub journal: Table<JournalRecord>,
+    /// What its agent keeps beside the loop.
+    pub documents: Table<Document>,
 }
 
 impl Dossier {
     /// A dossier with no records in it yet.
     pub fn new(entity: Entity) -> Self {
-        let (goals, signals, actions, wakes, tallies, journal) = Default::default();
-        Self { entity, goals, signals, actions, wakes, tallies, journal }
+        let (goals, signals, actions, wakes, tallies, journal, documents) = Default::default();
+        Self { entity, goals, signals, actions, wakes, tallies, journal, documents }
     }
 }
 
@@ -80,6 +84,17 @@ pub enum Need {
     Tallies,
     /// The journal's entries on this page.
     Journal(Page),
+    /// The document with this key.
+    Document(String),
+    /// The first 256 documents whose keys lie between these two, in the byte order of their keys.
+    Documents {
+        /// The key to start after.
+        after: String,
+        /// The key to stop before.
+        before: String,
+    },
+    /// Every document.
+    AllDocuments,
 }
 
 impl Need {
@@ -93,6 +108,7 @@ impl Need {
             Self::WakeDetails(all),
             Self::Tallies,
             Self::Journal(all),
+            Self::AllDocuments,
         ]
     }
 }
@@ -218,5 +234,16 @@ impl<R: Record<Key = u64>> Table<R> {
             .range(page.first..=page.last.max(page.first))
             .filter(move |(key, _)| **key <= page.last)
             .map(|(_, row)| &**row)
+    }
+}
+
+impl Table<Document> {
+    pub(crate) fn between<'a>(
+        &'a self,
+        after: &'a str,
+        before: &'a str,
+    ) -> impl Iterator<Item = &'a Document> {
+        let rest = self.rows.range::<str, _>((Bound::Excluded(after), Bound::Unbounded));
+        rest.map(|(_, row)| &**row).take_while(move |document| *document.key < *before)
     }
 }

@@ -88,6 +88,8 @@ pub struct Entity {
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) journals: Journals,
     #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) document_writes: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) outbox: Outbox,
     /// The names of the settings that a list of entities gave it.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -172,6 +174,7 @@ impl Entity {
             unfinished_from: None,
             unfinished_signal: None,
             journals: Journals::default(),
+            document_writes: 0,
             outbox: Outbox::default(),
             listed: Vec::new(),
             visit: None,

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::action::{ActionRecord, Tally};
+use super::document::Document;
 use super::entity::Entity;
 use super::goal::Goal;
 use super::journal::JournalRecord;
@@ -36,15 +37,28 @@ pub struct Export {
     /// The steps of its latest runs, which the chain does not cover.
     #[serde(default)]
     pub journal: Vec<JournalRecord>,
+    /// Its memories and other documents, which the chain does not cover either.
+    #[serde(default)]
+    pub documents: Vec<Document>,
 }
 
 impl Export {
     pub(crate) fn new(agent: Id, dossier: Dossier) -> Self {
         // No `..` here, so that a new kind of record does not compile until it is exported.
-        let Dossier { entity, goals, signals, actions, wakes, tallies, journal } = dossier;
+        let Dossier { entity, goals, signals, actions, wakes, tallies, journal, documents } = dossier;
         let (goals, signals, actions) = (goals.into_vec(), signals.into_vec(), actions.into_vec());
         let (wakes, tallies, journal) = (wakes.into_vec(), tallies.into_vec(), journal.into_vec());
-        Self { agent, entity, goals, signals, actions, wakes, tallies, journal }
+        Self {
+            agent,
+            entity,
+            goals,
+            signals,
+            actions,
+            wakes,
+            tallies,
+            journal,
+            documents: documents.into_vec(),
+        }
     }
 
     /// Checks its ledger, and names the first record that was altered, removed or reordered.

@@ -9,6 +9,7 @@ pub mod budget;
 mod calendar;
 pub mod clock;
 pub(crate) mod digest;
+pub mod document;
 mod dossier;
 pub mod entity;
 mod error;

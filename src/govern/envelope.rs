@@ -22,7 +22,7 @@ use crate::domain::step::{ClaimActionIfHeld, Claimed, Settle};
 use crate::domain::text::{cut, cut_json, describe};
 use crate::domain::wake::{Cause, Claim, Conclusion, Lease, Outcome, Trigger};
 use crate::domain::{self, BoxError, Digest, Id};
-use crate::store::Scope;
+use crate::store::{Scope, Shelf};
 
 /// Enough for reflection to see why little was done, however long a model kept trying.
 const MAX_DENIALS_KEPT: usize = 20;
@@ -48,6 +48,7 @@ pub(super) struct Shared {
     trail: Mutex<Vec<ActionRecord>>,
     missed: Arc<AtomicBool>,
     held_before: Vec<Digest>,
+    previewing: bool,
 }
 
 /// Leave to have one effect.
@@ -70,6 +71,7 @@ impl Envelope {
             trail: Mutex::new(earlier.cloned().collect()),
             missed: claim.missed.clone(),
             held_before: claim.held.clone(),
+            previewing: claim.trigger == Trigger::Preview,
         };
         Self { shared: Arc::new(shared), goal: None }
     }
@@ -186,6 +188,12 @@ impl Envelope {
             .ok()
             .filter(|it| it.entity == *self.entity())
             .map(|_| id.into())
+    }
+
+    /// The entity's documents, and the agent's.
+    pub(crate) fn shelves(&self) -> [Shelf; 2] {
+        let Shared { scope, lease, previewing, .. } = &*self.shared;
+        [scope.shelf_in(lease), scope.shared_shelf()].map(|shelf| shelf.pretending(*previewing))
     }
 
     pub(crate) fn clock(&self) -> &dyn Clock {

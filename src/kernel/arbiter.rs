@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::entry::{Check, Entry, Feedback};
+use super::entry::{Entry, Feedback};
 use super::heal::Call;
-use super::{Ending, Intent, State, Strategy, coach, prompts};
-use crate::model::Finish;
+use super::{Check, Ending, Intent, State, Strategy, coach, prompts};
+use crate::model::{Finish, Request};
 
 /// How many replies in a row may be of no use.
 const MISFIRES: u32 = 3;
@@ -30,6 +30,7 @@ pub(super) enum Next {
     Think {
         with_tools: bool,
     },
+    Consult(Box<Request>),
     Act(Vec<Call>),
     /// Run the calls that have not ended.
     Call,
@@ -43,17 +44,21 @@ impl Arbiter {
         let turn = &run.turn;
         match run.last() {
             _ if !turn.outstanding.is_empty() => return Next::Call,
-            _ if run.entries().len() - turn.thought_at > ENTRIES_PER_STEP => {
+            _ if run.entries().len() - turn.replied_at > ENTRIES_PER_STEP => {
                 return stuck("its strategy never ends");
             }
             Some(Entry::Checked(check)) => return self.after(check, run),
-            Some(Entry::Thought(thought)) if thought.reply.finish == Finish::Refused => {
+            Some(Entry::Thought(thought) | Entry::Consulted(thought))
+                if thought.reply.finish == Finish::Refused =>
+            {
                 return Next::End(Ending::Abstained("the model declined to answer".into()));
             }
             _ => {}
         }
         match (self.strategy.next(run), run.thought()) {
-            (Intent::Act(_), Some(thought)) if !thought.with_tools && !thought.calls.is_empty() => {
+            (Intent::Act(calls), Some(thought))
+                if !thought.with_tools && !calls.is_empty() && calls == thought.calls =>
+            {
                 stuck("the model went on calling tools when it had to answer")
             }
             (Intent::Act(calls), _) if calls.is_empty() => Next::Record(Entry::Acting(calls)),
@@ -73,20 +78,28 @@ impl Arbiter {
                 Some(reason) => Next::End(Ending::Abstained(reason.into())),
                 None => Next::Check(answer),
             },
+            (Intent::Consult(request), _) => self.spent(run).map_or(Next::Consult(request), Next::End),
+            (Intent::Switch(to), _) => Next::Record(Entry::Switched(to)),
             (Intent::Tell(text), _) => tell(Feedback::Strategy, text),
             (Intent::Note(note), _) => Next::Record(Entry::Noted(note)),
             (Intent::Abstain(reason), _) => Next::End(Ending::Abstained(reason)),
         }
     }
 
+    /// Why no more model calls can be made.
+    fn spent(&self, run: &State) -> Option<Ending> {
+        if run.turn.steps >= self.max_steps {
+            return Some(Ending::OutOfSteps);
+        }
+        let limit = self.max_tokens.filter(|limit| run.turn.usage.total() >= *limit)?;
+        Some(Ending::OutOfBudget(format!("it may use {limit} tokens")))
+    }
+
     fn think(&self, with_tools: bool, run: &State) -> Next {
         let turn = &run.turn;
         let last_call = turn.stale > self.patience || (turn.stale == self.patience && coach::is_spent(run));
-        if turn.steps >= self.max_steps {
-            return Next::End(Ending::OutOfSteps);
-        }
-        if let Some(limit) = self.max_tokens.filter(|limit| turn.usage.total() >= *limit) {
-            return Next::End(Ending::OutOfBudget(format!("it may use {limit} tokens")));
+        if let Some(ending) = self.spent(run) {
+            return Next::End(ending);
         }
         if turn.stale >= self.patience && turn.owed.contains(&Feedback::Repeat) {
             return tell(
@@ -100,7 +113,7 @@ impl Arbiter {
         Next::Think { with_tools: with_tools && !last_call && !run.tools().is_empty() }
     }
 
-    fn after(&self, Check { answer, shortfalls, objections }: &Check, run: &State) -> Next {
+    fn after(&self, Check { answer, shortfalls, objections, .. }: &Check, run: &State) -> Next {
         let times = |failed: fn(&Check) -> bool| {
             run.turn().iter().filter(|entry| matches!(entry, Entry::Checked(check) if failed(check))).count()
         };

@@ -39,7 +39,7 @@ pub(super) struct Settings {
     pub(super) recall: bool,
     pub(super) arbiter: Arbiter,
     pub(super) hooks: Vec<Box<dyn Hook>>,
-    pub(super) verifier: Option<Box<dyn Verifier>>,
+    pub(super) verifiers: Vec<Box<dyn Verifier>>,
     pub(super) tier: Tier,
     pub(super) temperature: Option<f64>,
     pub(super) protocol: Protocol,
@@ -50,14 +50,16 @@ pub(super) struct Settings {
     pub(super) signing_key: Option<SigningKey>,
     pub(super) clock: Arc<dyn Clock>,
     pub(super) runs: Option<Scope>,
+    /// The agent with the kernel's name, whose documents standalone runs use.
+    pub(super) home: Option<Scope>,
 }
 
 /// The settings of a [`Kernel`]. A mistake in them is reported by [`build`](Builder::build).
 #[must_use = "nothing happens until it is built"]
 pub struct Builder {
-    settings: Settings,
+    pub(super) settings: Settings,
     store: Option<(Arc<dyn Store>, Policy)>,
-    mistake: Mistake,
+    pub(super) mistake: Mistake,
 }
 
 impl Builder {
@@ -78,7 +80,7 @@ impl Builder {
                 retry,
             },
             hooks: Vec::new(),
-            verifier: Some(Box::new(FabricationGuard)),
+            verifiers: vec![Box::new(FabricationGuard)],
             tier: Tier::LARGE,
             temperature: None,
             protocol: Protocol::Native,
@@ -88,6 +90,7 @@ impl Builder {
             signing_key: None,
             clock: Arc::new(SystemClock),
             runs: None,
+            home: None,
         };
         Self { settings, store: None, mistake: Mistake::default() }
     }
@@ -195,14 +198,14 @@ impl Builder {
         self.hook(At(Side::After, phase, hook))
     }
 
-    /// Replaces the [`FabricationGuard`].
+    /// Adds a verifier, after the [`FabricationGuard`]. Each is asked only if nothing is wrong so far.
     pub fn verifier(self, verifier: impl Verifier) -> Self {
-        self.set(|it| it.verifier = Some(Box::new(verifier)))
+        self.set(|it| it.verifiers.push(Box::new(verifier)))
     }
 
-    /// Accepts answers with no verifier, as for fiction. A task's schema and deliverables still hold.
+    /// Drops the verifiers so far, as for fiction. A task's schema and deliverables still hold.
     pub fn unverified(self) -> Self {
-        self.set(|it| it.verifier = None)
+        self.set(|it| it.verifiers.clear())
     }
 
     /// Says whether the model may try again, given how many answers the verifier has refused and its latest
@@ -245,10 +248,11 @@ impl Builder {
             return Err(Invalid::ToolName((*name).into()).into());
         }
         settings.arbiter.patience = patience;
-        // No scheduler is to take a run for an entity of an agent with the same name.
-        let runs =
-            store.map(|(store, policy)| Scope::new(&Kernel::name_of_runs(&settings.name), store, policy));
-        settings.runs = runs.transpose()?;
+        if let Some((store, policy)) = store {
+            settings.home = Some(Scope::new(&settings.name, store.clone(), policy.clone())?);
+            // No scheduler is to take a run for an entity of an agent with the same name.
+            settings.runs = Some(Scope::new(&Kernel::name_of_runs(&settings.name), store, policy)?);
+        }
         Ok(Kernel(Arc::new(settings)))
     }
 }

@@ -174,8 +174,14 @@ fn recount(state: &State, wake: &Wake, model: &str) {
         .calls()
         .filter_map(|made| Some(made.observation?.as_move(made.call)))
         .for_each(|step| wake.record(&step));
-    if state.turn.steps > 0 {
-        wake.charge_again(model, state.turn.usage);
+    for entry in state.turn() {
+        match entry {
+            Entry::Thought(it) | Entry::Consulted(it) => {
+                wake.charge_again(it.model.as_deref().unwrap_or(model), it.reply.usage);
+            }
+            Entry::Aside(it) => wake.charge_again(&it.model, it.reply.usage),
+            _ => {}
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::domain::text::one_line;
+use crate::model;
 
 /// Why a run ended. Only `Answered` is a success.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
@@ -40,5 +41,14 @@ impl Ending {
     /// Whether there is no use in resuming the run.
     pub fn is_final(&self) -> bool {
         !matches!(self, Self::OutOfBudget(_) | Self::OutOfTime | Self::AwaitingApproval(_) | Self::Failed(_))
+    }
+}
+
+impl From<model::Error> for Ending {
+    fn from(error: model::Error) -> Self {
+        match error {
+            model::Error::OverBudget { message, .. } => Self::OutOfBudget(message),
+            other => Self::Failed(other.to_string()),
+        }
     }
 }

@@ -1,10 +1,10 @@
 //! What can happen in a run. The journal is a list of these, and the state is what they add up to.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::heal::{Call, Rejection};
-use super::{Ending, Task};
+use super::{Check, Ending, Task};
 use crate::domain::wake::Move;
 use crate::domain::{Digest, ToolSpec};
 use crate::model::Reply;
@@ -20,6 +20,8 @@ pub enum Entry {
     Declined(Digest),
     /// The model replied.
     Thought(Thought),
+    /// It replied to a request of the strategy's own, which is no part of the conversation.
+    Consulted(Thought),
     /// These calls are about to run. A run's calls are numbered from 1.
     Acting(Vec<Call>),
     /// One of them ended.
@@ -37,6 +39,12 @@ pub enum Entry {
     Told(Feedback, String),
     /// The strategy kept a note for itself, which the model does not see.
     Noted(Value),
+    /// The strategy with this name took over.
+    Switched(String),
+    /// A hook or a verifier called a model, in the step before this entry.
+    Aside(Aside),
+    /// A hook put this on record, in the step before this entry.
+    Remarked(Remark),
     /// The model's view was made smaller.
     Compacted(Compaction),
     /// An answer was checked.
@@ -47,6 +55,16 @@ pub enum Entry {
     Ended(Ending),
     /// It went on after an ending that was not [final](Ending::is_final).
     Resumed,
+}
+
+impl Entry {
+    pub(super) fn as_remark(&self) -> Option<&Remark> {
+        if let Self::Remarked(remark) = self { Some(remark) } else { None }
+    }
+
+    pub(super) fn is_marginal(&self) -> bool {
+        matches!(self, Self::Aside(_) | Self::Remarked(_))
+    }
 }
 
 /// All that the model is told at the start of a turn.
@@ -84,6 +102,9 @@ pub struct Thought {
     pub rejected: Vec<Rejection>,
     /// Whether it was allowed to call tools.
     pub with_tools: bool,
+    /// The model's name, if a hook chose another than the kernel's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
     /// Whether a hook changed `reply`. The original is not kept, since the hook may have removed a secret.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub amended: bool,
@@ -169,14 +190,35 @@ pub struct Compaction {
     pub dropped: usize,
 }
 
-/// An answer, and what is wrong with it.
+/// A hook's or a verifier's own call of a model.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Check {
-    /// The answer. Under a schema, it is the repaired JSON.
-    pub answer: String,
-    /// Where it falls short of the task's schema and deliverables.
-    pub shortfalls: Vec<String>,
-    /// What the verifier objects to. It is asked only if there is no shortfall.
-    pub objections: Vec<String>,
+pub struct Aside {
+    /// The model's name.
+    pub model: String,
+    /// The SHA-256 of the request, which is not kept.
+    pub asked: Digest,
+    /// The reply.
+    pub reply: Reply,
+}
+
+/// Something that a hook puts on record, such as a guardrail's finding.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Remark {
+    /// What it is about, in one word such as `guardrail`.
+    pub kind: String,
+    /// It, for people.
+    pub text: String,
+    /// It, for programs.
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub detail: Value,
+}
+
+impl Remark {
+    /// A remark of this kind.
+    pub fn new(kind: &str, text: impl Into<String>, detail: impl Serialize) -> Self {
+        Self { kind: kind.into(), text: text.into(), detail: json!(detail) }
+    }
 }

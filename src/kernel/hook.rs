@@ -1,12 +1,14 @@
 //! Watching, changing and stopping a run.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 
-use super::entry::{Check, Observation, Thought};
+use super::entry::{Observation, Thought};
 use super::heal::Call;
-use super::{Ending, State, Task};
+use super::{Check, Ending, Scene, State, Task};
 pub use crate::domain::event::Phase;
-use crate::model::Request;
+use crate::model::{self, Model, Reply, Request};
 
 /// Which side of a phase a hook is called on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,10 +27,26 @@ pub enum Subject<'a> {
     Task(&'a mut Task),
     /// The names of tools: before route, all that the run may use, and after it, those to offer.
     Tools(&'a mut Vec<String>),
-    /// Before think: the whole prompt. A change holds for this call alone.
-    Request(&'a mut Request),
-    /// After think.
-    Thought(&'a mut Thought),
+    /// Before think. A change holds for this call alone.
+    Request {
+        /// The whole prompt.
+        request: &'a mut Request,
+        /// The model to call. Whichever it is, the call is held to the budgets.
+        model: &'a mut Arc<dyn Model>,
+        /// Set this to stand in for the call.
+        reply: &'a mut Option<Reply>,
+    },
+    /// After think, if the call failed.
+    Failure {
+        /// The model that was called.
+        model: &'a dyn Model,
+        /// Its error, which ends the run.
+        error: &'a model::Error,
+        /// Set this to go through think again instead, eight times at most.
+        again: &'a mut bool,
+    },
+    /// After think: the request as it was sent, and the reply.
+    Thought(&'a Request, &'a mut Thought),
     /// Before act, for each call of a reply before any of them runs.
     Call {
         /// The call.
@@ -51,8 +69,9 @@ impl Subject<'_> {
         match self {
             Self::Task(task) => Subject::Task(task),
             Self::Tools(tools) => Subject::Tools(tools),
-            Self::Request(request) => Subject::Request(request),
-            Self::Thought(thought) => Subject::Thought(thought),
+            Self::Request { request, model, reply } => Subject::Request { request, model, reply },
+            Self::Failure { model, error, again } => Subject::Failure { model: *model, error, again },
+            Self::Thought(request, thought) => Subject::Thought(request, thought),
             Self::Call { call, refusal } => Subject::Call { call, refusal },
             Self::Observation(call, observation) => Subject::Observation(call, observation),
             Self::Answer(answer) => Subject::Answer(answer),
@@ -74,14 +93,14 @@ impl Subject<'_> {
 #[async_trait]
 pub trait Hook: Send + Sync + 'static {
     /// Looks at the subject, and may change it. `run` does not hold it yet.
-    async fn on(&self, side: Side, phase: Phase, subject: Subject<'_>, run: &State) -> Result<(), Ending>;
+    async fn on(&self, side: Side, phase: Phase, subject: Subject<'_>, run: Scene<'_>) -> Result<(), Ending>;
 }
 
 pub(super) struct At<F>(pub(super) Side, pub(super) Phase, pub(super) F);
 
 #[async_trait]
 impl<F: Fn(Subject<'_>, &State) -> Result<(), Ending> + Send + Sync + 'static> Hook for At<F> {
-    async fn on(&self, side: Side, phase: Phase, subject: Subject<'_>, run: &State) -> Result<(), Ending> {
-        if (side, phase) == (self.0, self.1) { self.2(subject, run) } else { Ok(()) }
+    async fn on(&self, side: Side, phase: Phase, subject: Subject<'_>, run: Scene<'_>) -> Result<(), Ending> {
+        if (side, phase) == (self.0, self.1) { self.2(subject, &run) } else { Ok(()) }
     }
 }

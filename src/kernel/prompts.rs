@@ -1,4 +1,4 @@
-//! Every word that the kernel itself says to a model.
+//! Every word that the loop itself says to a model. What is turned on keeps its own words beside its code.
 
 use std::fmt::Write as _;
 
@@ -62,8 +62,8 @@ fn text_protocol(tools: &[ToolSpec]) -> String {
     )
 }
 
-pub(super) fn task(Task { text, schema, deliverables }: &Task) -> String {
-    let mut prompt = text.clone();
+pub(super) fn task(Task { text, schema, deliverables, background, .. }: &Task) -> String {
+    let mut prompt = String::from_iter(background.iter().flat_map(|part| [part, "\n\n"])) + text;
     deliverables.iter().for_each(|wanted| _ = write!(prompt, "\nBefore you answer, {}.", produce(wanted)));
     schema.iter().for_each(|schema| {
         _ = write!(prompt, "\nYour final answer must be only JSON with this schema: {schema}")

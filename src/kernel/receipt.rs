@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::entry::{Entry, Feedback, Standing};
+use super::entry::{Entry, Feedback, Remark, Standing};
 use super::heal::Repair;
-use super::{Ending, State};
+use super::{Claim, Ending, Spread, State};
 use crate::domain::digest::canonical;
 use crate::domain::receipt::{PublicKey, Signature, SigningKey};
 use crate::domain::{Digest, Usage};
@@ -24,7 +24,7 @@ pub struct Receipt {
     pub verdict: Ending,
     /// How many times each tool was called.
     pub tools: BTreeMap<String, u32>,
-    /// How many times the model replied.
+    /// How many replies it had from models, with those to its hooks and verifiers.
     pub model_calls: u32,
     /// What those calls used.
     pub usage: Usage,
@@ -36,6 +36,15 @@ pub struct Receipt {
     pub unknown: Vec<usize>,
     /// How many times the model was told of a broken reply, a repeat or a refused answer.
     pub corrections: u32,
+    /// The claims of the last answer that was checked, if a verifier went through them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub claims: Vec<Claim>,
+    /// How far other answers differed from that one in meaning, if a verifier measured it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub spread: Option<Spread>,
+    /// What hooks put on record, such as guardrails' findings.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub remarks: Vec<Remark>,
     /// Over all of the above, if the kernel has a key.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub signature: Option<Signature>,
@@ -51,6 +60,11 @@ impl Receipt {
             .flat_map(|made| made.call.repairs.iter().map(move |it| (made.number, it.clone())));
         let unknown = state.calls_of_turn().filter(|made| made.standing() == Standing::Unknown);
         let corrected = |entry: &&Entry| matches!(entry, Entry::Told(why, _) if *why != Feedback::Strategy);
+        let check = state.turn().iter().rev().find_map(|entry| match entry {
+            Entry::Checked(check) => Some(check),
+            _ => None,
+        });
+        let asides = state.turn().iter().filter(|entry| matches!(entry, Entry::Aside(_)));
         Self {
             run: run.into(),
             task: match state.turn().first() {
@@ -59,7 +73,7 @@ impl Receipt {
             },
             verdict,
             tools,
-            model_calls: state.turn.steps,
+            model_calls: state.turn.steps + asides.count() as u32,
             usage: state.turn.usage,
             deliverables: state
                 .deliverables()
@@ -68,6 +82,9 @@ impl Receipt {
             repairs: repairs.collect(),
             unknown: unknown.filter(|made| has_effects(&made.call.name)).map(|made| made.number).collect(),
             corrections: state.turn().iter().filter(corrected).count() as u32,
+            claims: check.map(|check| check.claims.clone()).unwrap_or_default(),
+            spread: check.and_then(|check| check.spread.clone()),
+            remarks: state.remarks().cloned().collect(),
             signature: None,
         }
     }

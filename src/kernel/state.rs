@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::entry::{Entry, Feedback, Observation, Opening, Standing, Thought};
+use super::entry::{Entry, Feedback, Observation, Opening, Remark, Standing, Thought};
 use super::heal::Call;
 use super::{Deliverable, Ending};
 use crate::domain::{Digest, ToolSpec, Usage};
@@ -32,6 +32,8 @@ struct Place {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Turn {
     pub(super) began: usize,
+    /// The index of the latest switch of strategy, or of the opening.
+    stage: usize,
     /// How many calls earlier turns made.
     pub(super) earlier_calls: usize,
     pub(super) tools: Vec<ToolSpec>,
@@ -44,14 +46,22 @@ pub(super) struct Turn {
     /// How many calls the latest round has.
     pub(super) round: usize,
     /// Every call so far, with what it gave.
-    seen: BTreeSet<Digest>,
+    pub(super) seen: BTreeSet<Digest>,
     /// How many rounds of calls in a row have brought nothing new. That covers repeats and cycles of any length.
     pub(super) stale: u32,
     round_was_fresh: bool,
+    /// The index of the latest reply, to the conversation or to a strategy, or of the opening.
+    pub(super) replied_at: usize,
     /// How many replies in a row were of no use.
     pub(super) misfires: u32,
     /// What the model has yet to be told.
     pub(super) owed: Vec<Feedback>,
+}
+
+impl Turn {
+    fn at(at: usize, earlier_calls: usize) -> Self {
+        Self { began: at, stage: at, thought_at: at, replied_at: at, earlier_calls, ..Self::default() }
+    }
 }
 
 /// A call, and what it gave if it has ended.
@@ -86,6 +96,16 @@ impl State {
         &self.entries[self.turn.began..]
     }
 
+    /// Those since the latest [switch](Entry::Switched) of strategy, which are all that a strategy may take for its own.
+    pub fn stage(&self) -> &[Entry] {
+        &self.entries[self.turn.stage..]
+    }
+
+    /// What hooks have put on record about the task in hand.
+    pub fn remarks(&self) -> impl DoubleEndedIterator<Item = &Remark> {
+        self.turn().iter().filter_map(Entry::as_remark)
+    }
+
     /// How the task in hand was set.
     pub fn opening(&self) -> Option<&Opening> {
         if let Some(Entry::Began(opening)) = self.turn().first() { Some(opening) } else { None }
@@ -117,7 +137,7 @@ impl State {
                     | Entry::Resumed
             )
         };
-        self.turn().iter().rfind(|entry| !bookkeeping(entry))
+        self.turn().iter().rfind(|entry| !bookkeeping(entry) && !entry.is_marginal())
     }
 
     /// Why the run ended, unless it is going on.
@@ -172,15 +192,17 @@ impl State {
         let (at, turn) = (self.entries.len(), &mut self.turn);
         match &entry {
             Entry::Began(Opening { tools, .. }) => {
-                let (earlier_calls, tools) = (self.calls.len(), tools.clone());
-                *turn = Turn { began: at, thought_at: at, earlier_calls, tools, ..Turn::default() };
+                *turn = Turn { tools: tools.clone(), ..Turn::at(at, self.calls.len()) };
             }
-            Entry::Declined(_) => {
-                *turn =
-                    Turn { began: at, thought_at: at, earlier_calls: self.calls.len(), ..Turn::default() };
+            Entry::Declined(_) => *turn = Turn::at(at, self.calls.len()),
+            Entry::Consulted(Thought { reply, .. }) => {
+                (turn.steps, turn.replied_at) = (turn.steps + 1, at);
+                turn.usage += reply.usage;
             }
+            Entry::Aside(aside) => turn.usage += aside.reply.usage,
+            Entry::Switched(_) => (turn.stage, turn.stale, turn.misfires, turn.owed) = (at, 0, 0, Vec::new()),
             Entry::Thought(Thought { reply, calls, rejected, .. }) => {
-                (turn.steps, turn.thought_at) = (turn.steps + 1, at);
+                (turn.steps, turn.thought_at, turn.replied_at) = (turn.steps + 1, at, at);
                 turn.usage += reply.usage;
                 turn.misfires = if calls.is_empty() && !rejected.is_empty() { turn.misfires + 1 } else { 0 };
                 turn.owed.extend((!rejected.is_empty()).then_some(Feedback::Misfire));
@@ -207,7 +229,11 @@ impl State {
                 let waits = entry != Entry::Resumed;
                 turn.outstanding.iter().for_each(|(number, _)| self.calls[number - 1].waits = waits);
             }
-            Entry::Noted(_) | Entry::Compacted(_) | Entry::Interrupted | Entry::Ended(_) => {}
+            Entry::Noted(_)
+            | Entry::Remarked(_)
+            | Entry::Compacted(_)
+            | Entry::Interrupted
+            | Entry::Ended(_) => {}
         }
         self.entries.push(entry);
     }

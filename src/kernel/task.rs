@@ -13,6 +13,12 @@ pub struct Task {
     /// What must have been done before an answer is accepted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub deliverables: Vec<Deliverable>,
+    /// What the model is told before the request, such as what was recalled. It counts as evidence.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub background: Vec<String>,
+    /// The entity that a standalone run is [about](Task::about).
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub about: Option<String>,
 }
 
 /// Something that a run must produce. Only a tool call that was done counts, never the model's word.
@@ -33,6 +39,12 @@ impl Task {
         Self { text: text.into(), ..Self::default() }
     }
 
+    /// Gives a durable run the memory and other documents of this entity of the agent with the kernel's name. Without
+    /// this it has its own. A run in a wake has those of the wake's entity.
+    pub fn about(self, entity: impl Into<String>) -> Self {
+        Self { about: Some(entity.into()), ..self }
+    }
+
     /// Requires that this tool is used. It is then always among those on offer.
     pub fn require(self, tool: &str) -> Self {
         self.deliverable(tool, tool, Value::Null)
@@ -42,6 +54,10 @@ impl Task {
     pub fn deliverable(mut self, name: &str, tool: &str, arguments: Value) -> Self {
         self.deliverables.push(Deliverable { name: name.into(), tool: tool.into(), arguments });
         self
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.text.len() + self.background.iter().map(String::len).sum::<usize>()
     }
 
     /// Requires an answer that follows this JSON Schema, of type `object`.

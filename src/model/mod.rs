@@ -1,5 +1,6 @@
 //! One trait for language models, and the providers that implement it.
 
+mod encoder;
 mod error;
 mod message;
 #[cfg(feature = "providers")]
@@ -9,6 +10,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+pub use encoder::{Classifier, Embedder, Embeddings, Scores};
 pub use error::Error;
 pub use message::{Delta, Finish, Message, Reply, Request, ToolCall, ToolChoice, ToolResult};
 #[cfg(feature = "providers")]
@@ -65,6 +67,12 @@ pub trait Model: Send + Sync + 'static {
             on_delta(Delta::Text(reply.text.clone()));
         }
         Ok(reply)
+    }
+}
+
+impl std::fmt::Debug for dyn Model {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Model").field(&self.name()).finish()
     }
 }
 

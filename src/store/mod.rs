@@ -12,6 +12,7 @@ mod ledger;
 #[cfg(feature = "redis")]
 mod redis;
 mod scope;
+mod shelf;
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 mod sql;
 
@@ -26,11 +27,13 @@ pub use history::Latest;
 #[cfg(feature = "redis")]
 pub use redis::Redis;
 pub use scope::Scope;
+pub use shelf::Shelf;
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 pub use sql::Database;
 
 use crate::domain::action::ActionRecord;
 use crate::domain::clock::{Clock, Timestamp};
+pub use crate::domain::document::{Batch, Document};
 use crate::domain::entity::Entity;
 use crate::domain::step::{Answer, Step};
 use crate::domain::wake::Claim;

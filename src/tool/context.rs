@@ -1,7 +1,11 @@
+use std::any::Any;
+use std::sync::Arc;
+
 use serde_json::Value;
 
 use crate::domain::{Digest, Id};
 use crate::govern::Envelope;
+use crate::store::Shelf;
 
 /// Says what governs a tool call. It is passed by hand, because a task-local is lost in a spawn.
 ///
@@ -11,12 +15,16 @@ use crate::govern::Envelope;
 pub struct Context {
     pub(super) envelope: Option<Envelope>,
     pub(super) key: Option<Digest>,
+    /// The `Wake` that it came from, which this module can't name.
+    pub(crate) wake: Option<Arc<dyn Any + Send + Sync>>,
+    /// The entity's documents and the agent's, if they are not the envelope's.
+    pub(crate) shelves: Option<Arc<[Shelf; 2]>>,
 }
 
 impl Context {
     /// The context of an ordinary request, in which a governed tool runs as if it were not wrapped.
     pub fn ungoverned() -> Self {
-        Self { envelope: None, key: None }
+        Self { envelope: None, key: None, wake: None, shelves: None }
     }
 
     /// The envelope that governs the call, if one does.
@@ -38,10 +46,24 @@ impl Context {
     pub fn key(&self) -> Option<Digest> {
         self.key
     }
+
+    /// The documents of the entity that the call is about, if there is a store.
+    pub fn shelf(&self) -> Option<Shelf> {
+        self.shelves().map(|[own, _]| own)
+    }
+
+    /// The documents that all the agent's entities share, if there is a store.
+    pub fn shared_shelf(&self) -> Option<Shelf> {
+        self.shelves().map(|[_, shared]| shared)
+    }
+
+    fn shelves(&self) -> Option<[Shelf; 2]> {
+        self.shelves.as_deref().cloned().or_else(|| self.envelope().map(Envelope::shelves))
+    }
 }
 
 impl From<Envelope> for Context {
     fn from(envelope: Envelope) -> Self {
-        Self { envelope: Some(envelope), key: None }
+        Self { envelope: Some(envelope), ..Self::ungoverned() }
     }
 }

@@ -18,7 +18,7 @@ use std::time::Duration;
 use servers::Postgres;
 use sqlx::{AssertSqlSafe, Connection as _, PgConnection};
 use wakeloop::action::Cap;
-use wakeloop::store::Database;
+use wakeloop::store::{Batch, Database};
 use wakeloop::testing::suite::{Process, World};
 use wakeloop::testing::{ManualClock, ScriptedModel};
 use wakeloop::{Action, Goal, Kernel, Limits, Outcome, Signal};
@@ -72,6 +72,9 @@ async fn full_wake(process: &Process, entity: &str, news: &str) {
         let turn = process.turn().await;
         turn.act(Action::new("post", news).cap(Cap::per("1m", 10).per_subject()), "sent").await.unwrap();
         turn.note("Watch", news);
+        let mut batch = Batch::default();
+        batch.put(news, serde_json::json!(news));
+        turn.context().shelf().unwrap().write(batch).await.unwrap();
         let kernel = Kernel::builder(ScriptedModel::default().say("Fine.").clone()).build().unwrap();
         assert_eq!(kernel.run_in(&turn, news).await.unwrap().answer(), Ok("Fine."));
         assert_eq!(process.succeed(turn).await.outcome, Outcome::Succeeded);

@@ -50,7 +50,8 @@ const BALLAST: &str = "
     c AS (INSERT INTO wakeloop_actions (entity, number, holds, doc) SELECT serial, -n, n, '' FROM old),
     d AS (INSERT INTO wakeloop_wakes (entity, number, doc) SELECT serial, -n, '' FROM old),
     e AS (INSERT INTO wakeloop_tallies (entity, key, expires_at, doc) SELECT -n, n, 0, '' FROM old),
-    f AS (INSERT INTO wakeloop_journal (entity, number, doc) SELECT serial, -n, '' FROM old)
+    f AS (INSERT INTO wakeloop_journal (entity, number, doc) SELECT serial, -n, '' FROM old),
+    g AS (INSERT INTO wakeloop_documents (entity, key, doc) SELECT serial, n, '' FROM old)
     INSERT INTO wakeloop_entities (agent, id, due_at, doc) SELECT 'agent', 'z' || n, 4e15, '' FROM old";
 
 /// For each table, the rows and the blocks that were read since the last call. It takes Postgres 15.

@@ -6,7 +6,7 @@ use futures_util::StreamExt as _;
 use serde_json::json;
 use tokio::sync::Mutex;
 use wakeloop::event::Kind;
-use wakeloop::kernel::{CancellationToken, Ending, Hook, Phase, Run, Side, Standing, State, Subject};
+use wakeloop::kernel::{CancellationToken, Ending, Hook, Phase, Run, Scene, Side, Standing, Subject};
 use wakeloop::tool;
 
 use crate::rig::*;
@@ -74,7 +74,7 @@ struct Locking(Arc<Mutex<()>>);
 
 #[async_trait::async_trait]
 impl Hook for Locking {
-    async fn on(&self, _: Side, _: Phase, _: Subject<'_>, _: &State) -> Result<(), Ending> {
+    async fn on(&self, _: Side, _: Phase, _: Subject<'_>, _: Scene<'_>) -> Result<(), Ending> {
         drop(self.0.lock().await);
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! Checking answers, conversations and receipts.
 
 use serde_json::json;
-use wakeloop::kernel::{Direct, Ending, Receipt, State, Task, Verifier};
+use wakeloop::kernel::{Check, Direct, Ending, Receipt, Scene, Task, Verifier};
 use wakeloop::receipt::SigningKey;
 use wakeloop::{BoxError, Usage};
 
@@ -43,17 +43,18 @@ struct Polite;
 
 #[async_trait::async_trait]
 impl Verifier for Polite {
-    async fn objections(&self, answer: &str, _: &State) -> Result<Vec<String>, BoxError> {
-        match answer {
-            "Crash." => Err("the judge is away".into()),
-            _ => Ok(Vec::from_iter((!answer.contains("please")).then(|| "Say please.".into()))),
+    async fn verify(&self, check: &mut Check, _: Scene<'_>) -> Result<(), BoxError> {
+        if check.answer == "Crash." {
+            return Err("the judge is away".into());
         }
+        check.objections.extend((!check.answer.contains("please")).then(|| "Say please.".into()));
+        Ok(())
     }
 }
 
 #[tokio::test]
 async fn the_verifier_and_the_retry_policy_can_be_replaced() {
-    let polite = |script| Rig::new(script).builder().verifier(Polite);
+    let polite = |script| Rig::new(script).builder().unverified().verifier(Polite);
     let patient = polite(&["No.", "No.", "No.", "7351, please."]).retry_if(|refusals, _| refusals <= 3);
     assert_eq!(run(patient, "Go.").await.answer(), Ok("7351, please."));
     has(run(polite(&["No."]).retry_if(|_, _| false), "Go.").await.ending(), "abstained: Say please.");

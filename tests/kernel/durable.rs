@@ -1,7 +1,7 @@
 //! Standalone runs that pause and go on.
 
 use wakeloop::action::ActionId;
-use wakeloop::kernel::{Ending, Hook, Phase, Run, Side, Standing, State, Subject};
+use wakeloop::kernel::{Ending, Hook, Phase, Run, Scene, Side, Standing, Subject};
 use wakeloop::model::Error;
 use wakeloop::receipt::SigningKey;
 use wakeloop::{Budget, Kernel, Policy, tool};
@@ -93,7 +93,7 @@ struct Dawdling(Rig);
 
 #[async_trait::async_trait]
 impl Hook for Dawdling {
-    async fn on(&self, _: Side, _: Phase, subject: Subject<'_>, _: &State) -> Result<(), Ending> {
+    async fn on(&self, _: Side, _: Phase, subject: Subject<'_>, _: Scene<'_>) -> Result<(), Ending> {
         if let Subject::Observation(..) = subject {
             self.0.clock.advance("10m");
             std::future::pending().await

@@ -60,8 +60,8 @@ async fn what_hooks_change_is_what_the_run_goes_on_with_and_it_still_replays() {
             match subject {
                 Subject::Task(task) => task.text += "t",
                 Subject::Tools(tools) => tools.retain(|name| name != "pay"),
-                Subject::Request(request) => request.system += "+r",
-                Subject::Thought(thought) => {
+                Subject::Request { request, .. } => request.system += "+r",
+                Subject::Thought(_, thought) => {
                     thought.text += "h";
                     thought.reply.text += "h";
                 }

@@ -14,4 +14,5 @@ mod hooks;
 mod kill;
 mod offering;
 mod rig;
+mod scene;
 mod wakes;

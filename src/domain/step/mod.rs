@@ -9,6 +9,7 @@ mod begin;
 mod commit;
 mod control;
 mod decide;
+mod documents;
 mod follow_ups;
 mod goals;
 #[cfg(feature = "kernel")]
@@ -30,6 +31,7 @@ pub(crate) use begin::{BeginIfFree, NEWS_ROOM, PinIfHeld, ReleaseIfHeld, RenewIf
 pub(crate) use commit::{CommitIfHeld, MAX_SUMMARY};
 pub(crate) use control::{EditProfile, SetPaused, Start, Stop};
 pub(crate) use decide::DecideIfOpen;
+pub(crate) use documents::WriteIfUnchanged;
 pub(crate) use follow_ups::ChangeFollowUp;
 pub(crate) use goals::{ChangeGoal, Proposals, ProposeGoal};
 #[cfg(feature = "kernel")]

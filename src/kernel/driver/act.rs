@@ -40,7 +40,7 @@ impl Driver<'_> {
                 refusal.map(|why| Observation::new(number, format!("Not done: {why}"), Standing::Failed)),
             );
         }
-        self.state.apply(Entry::Acting(calls));
+        self.add(Entry::Acting(calls));
         // With no wait in between, or a run that was cut off here would make the refused calls when resumed.
         refused.into_iter().for_each(|observation| self.keep(observation));
         Ok(())
@@ -105,7 +105,7 @@ impl Driver<'_> {
 
     async fn take_in(&mut self, gave: Gave, more: bool) -> Result<(), Ending> {
         match gave.request.clone().filter(|_| self.pauses()) {
-            Some(request) => self.state.apply(Entry::Parked { call: gave.call, request }),
+            Some(request) => self.add(Entry::Parked { call: gave.call, request }),
             None => self.observe(gave).await?,
         }
         // The last result is saved with whatever comes next.
@@ -119,7 +119,7 @@ impl Driver<'_> {
                     .await
             }
             Some(entry @ (Entry::Observed(_) | Entry::Parked { .. } | Entry::Offered(_))) => {
-                self.state.apply(entry.clone());
+                self.add(entry.clone());
                 Ok(())
             }
             _ => Err(off_the_record("a tool call")),
@@ -151,7 +151,7 @@ impl Driver<'_> {
                     .iter()
                     .filter(|it| reserve.contains(&it.name) && !self.is_offered(&it.name));
                 let (found, said) = lookup::find_tools(&Vec::from_iter(findable), &call.arguments);
-                self.state.apply(Entry::Offered(found));
+                self.add(Entry::Offered(found));
                 Ok(said)
             }
             _ => Err("Not done: there is no such tool.".into()),

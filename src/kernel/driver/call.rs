@@ -14,7 +14,7 @@ use crate::domain::text::describe;
 use crate::govern::{self, panic_message};
 use crate::kernel::Standing;
 use crate::kernel::heal::Call;
-use crate::tool::{Context, Tool};
+use crate::tool::Tool;
 
 /// How a call came back.
 pub(super) struct Gave {
@@ -39,7 +39,7 @@ impl Driver<'_> {
         call: usize,
         Call { arguments, .. }: Call,
     ) -> BoxFuture<'static, Gave> {
-        let context = self.wake().map_or_else(Context::ungoverned, |wake| wake.context());
+        let context = self.context();
         let (clock, governed) = (self.kernel.0.clock.clone(), tool.as_governed().is_some());
         let timeout = tool.time_limit().unwrap_or(self.kernel.0.tool_timeout);
         Box::pin(async move {

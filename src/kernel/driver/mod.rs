@@ -7,6 +7,7 @@ mod open;
 mod think;
 
 use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt as _;
@@ -16,6 +17,7 @@ use tokio_util::sync::CancellationToken;
 use super::arbiter::Next;
 use super::entry::Entry;
 use super::hook::{Phase, Side, Subject};
+use super::scene::{Margin, Scene};
 use super::view::View;
 use super::{Ending, Kernel, Run, State, Task, verify};
 use crate::agent::{Journal, Wake};
@@ -24,6 +26,9 @@ use crate::domain::clock::Clock;
 use crate::domain::event::{Event, Kind};
 use crate::domain::text::describe;
 use crate::govern::panic_message;
+use crate::model;
+use crate::store::Shelf;
+use crate::tool::Context;
 
 const TIMEOUT: Duration = Duration::from_mins(10);
 
@@ -45,11 +50,14 @@ pub(super) enum Host<'a> {
 }
 
 pub(super) struct Driver<'a> {
-    kernel: &'a Kernel,
+    pub(super) kernel: &'a Kernel,
     id: String,
     host: Host<'a>,
     controls: Controls,
-    state: State,
+    pub(super) state: State,
+    pub(super) margin: Margin,
+    /// The documents of a standalone run.
+    shelves: Option<Arc<[Shelf; 2]>>,
     view: View,
     /// How many calls the run had before this driver took it over.
     inherited: usize,
@@ -64,7 +72,8 @@ impl<'a> Driver<'a> {
         controls: Controls,
     ) -> Self {
         let view = View::new(kernel.0.tier, kernel.0.temperature, kernel.0.recall);
-        Self { kernel, id, host, controls, inherited: state.calls_made(), state, view }
+        let (margin, inherited) = (Margin::default(), state.calls_made());
+        Self { kernel, id, host, controls, margin, shelves: None, inherited, state, view }
     }
 
     /// Sets a task, or with none goes on with the one in hand, until the run ends.
@@ -80,7 +89,7 @@ impl<'a> Driver<'a> {
 
     async fn take_turn(&mut self, task: Option<Task>) -> Ending {
         match (&task, self.state.ending()) {
-            (None, Some(_)) => self.state.apply(Entry::Resumed),
+            (None, Some(_)) => self.add(Entry::Resumed),
             // The last task was killed, and this one takes its place.
             (Some(_), None) if self.state.opening().is_some() => {
                 self.state.apply(Entry::Interrupted);
@@ -89,22 +98,25 @@ impl<'a> Driver<'a> {
             _ => {}
         }
         let (before, text) = (self.state.entries().len(), task.as_ref().map(|task| task.text.clone()));
+        let mut interrupted = false;
         let ending = match self.within_limits(task).await {
             Ok(decided) => self.last_hooks(decided).await,
-            Err(taken_over) if self.recorded().is_some() => {
-                if self.recorded().flatten() == Some(&Entry::Interrupted) {
-                    self.state.apply(Entry::Interrupted);
-                }
+            Err(taken_over) if self.record().is_some() => {
+                interrupted = self.recorded().flatten() == Some(&Entry::Interrupted);
                 taken_over
             }
             Err(imposed) => {
                 if let Some(text) = text.filter(|_| self.state.entries().len() == before) {
-                    self.state.apply(Entry::Declined(Digest::of_text(&text)));
+                    self.add(Entry::Declined(Digest::of_text(&text)));
                 }
-                self.state.apply(Entry::Interrupted);
+                interrupted = true;
                 self.last_hooks(unless_answered(imposed)).await
             }
         };
+        self.add_margin();
+        if interrupted {
+            self.state.apply(Entry::Interrupted);
+        }
         self.state.apply(Entry::Ended(ending.clone()));
         // All that it rests on is in the journal already, so a resumed run would end the same way.
         _ = self.save().await;
@@ -130,6 +142,9 @@ impl<'a> Driver<'a> {
     }
 
     async fn drive(&mut self, task: Option<Task>) -> Result<Ending, Ending> {
+        self.find_shelves(
+            task.as_ref().or(self.state.opening().map(|it| &it.task)).and_then(|it| it.about.clone()),
+        )?;
         if let Some(task) = task {
             self.open(task).await?;
         }
@@ -139,10 +154,11 @@ impl<'a> Driver<'a> {
             self.follow_the_record()?;
             match self.kernel.0.arbiter.next(&self.state) {
                 Next::Think { with_tools } => self.think(with_tools).await?,
+                Next::Consult(request) => self.consult(*request).await?,
                 Next::Act(calls) => self.propose(calls).await?,
                 Next::Call => self.act().await?,
                 Next::Check(answer) => self.check(answer).await?,
-                Next::Record(entry) => self.state.apply(entry),
+                Next::Record(entry) => self.add(entry),
                 Next::End(ending) => return Ok(ending),
             }
         }
@@ -152,14 +168,50 @@ impl<'a> Driver<'a> {
         self.save().await?;
         self.hooks(Side::Before, Phase::Verify, Subject::Answer(&mut answer)).await?;
         let mut check = verify::against_task(answer, &self.state);
-        if let Some(verifier) = self.kernel.0.verifier.as_ref().filter(|_| check.shortfalls.is_empty()) {
-            let objections = verifier.objections(&check.answer, &self.state).await;
-            check.objections =
-                objections.map_err(|error| Ending::Failed(format!("the verifier: {}", describe(&*error))))?;
+        for verifier in &self.kernel.0.verifiers {
+            if check.shortfalls.is_empty() && check.objections.is_empty() {
+                verifier.verify(&mut check, Scene(self)).await.map_err(|error| {
+                    match error.downcast_ref() {
+                        Some(error @ model::Error::OverBudget { .. }) => Ending::from(error.clone()),
+                        _ => Ending::Failed(format!("the verifier: {}", describe(&*error))),
+                    }
+                })?;
+            }
         }
         self.hooks(Side::After, Phase::Verify, Subject::Check(&mut check)).await?;
-        self.state.apply(Entry::Checked(check));
+        self.add(Entry::Checked(check));
         Ok(())
+    }
+
+    /// Takes in a step, and then what hooks added during it.
+    fn add(&mut self, entry: Entry) {
+        self.state.apply(entry);
+        self.add_margin();
+    }
+
+    /// A replay takes those entries as read.
+    fn add_margin(&mut self) {
+        while let Some(entry) = self.recorded().flatten().filter(|entry| entry.is_marginal()) {
+            self.state.apply(entry.clone());
+        }
+        self.margin.take().into_iter().for_each(|entry| self.state.apply(entry));
+    }
+
+    fn find_shelves(&mut self, about: Option<String>) -> Result<(), Ending> {
+        let (Some(home), Some(wake), true) = (&self.kernel.0.home, self.wake(), self.pauses()) else {
+            return Ok(());
+        };
+        let [own, _] = wake.envelope().shelves();
+        let own = about.map_or(Ok(own), |entity| home.shelf(&entity));
+        let own = own.map_err(|error| Ending::Failed(error.to_string()))?;
+        self.shelves = Some(Arc::new([own, home.shared_shelf()]));
+        Ok(())
+    }
+
+    pub(super) fn context(&self) -> Context {
+        let mut context = self.wake().map_or_else(Context::ungoverned, Wake::context);
+        context.shelves.clone_from(&self.shelves);
+        context
     }
 
     /// A hook may reword an answer, but can't make one of a run that has none.
@@ -178,7 +230,7 @@ impl<'a> Driver<'a> {
             self.emit(|| Kind::Entered(phase));
         }
         for hook in &self.kernel.0.hooks {
-            let called = AssertUnwindSafe(async { hook.on(side, phase, subject.lend(), &self.state).await });
+            let called = AssertUnwindSafe(async { hook.on(side, phase, subject.lend(), Scene(self)).await });
             called.catch_unwind().await.map_err(|panic| panicked("a hook", &*panic))??;
         }
         Ok(())
@@ -192,13 +244,14 @@ impl<'a> Driver<'a> {
         saved.map_err(|error| Ending::Failed(format!("its journal could not be written: {error}")))
     }
 
+    /// In a replay, the journal.
+    pub(super) fn record(&self) -> Option<&'a [Entry]> {
+        if let Host::Replay(entries) = self.host { Some(entries) } else { None }
+    }
+
     /// In a replay, the entry that the journal has next.
     fn recorded(&self) -> Option<Option<&'a Entry>> {
-        if let Host::Replay(entries) = self.host {
-            Some(entries.get(self.state.entries().len()))
-        } else {
-            None
-        }
+        self.record().map(|entries| entries.get(self.state.entries().len()))
     }
 
     /// A replay takes over the endings that came from outside, since it can't bring them about.
@@ -214,7 +267,7 @@ impl<'a> Driver<'a> {
         !self.kernel.0.hooks.is_empty()
     }
 
-    fn wake(&self) -> Option<&Wake> {
+    pub(super) fn wake(&self) -> Option<&Wake> {
         if let Host::Wake { wake, .. } = &self.host { Some(wake) } else { None }
     }
 

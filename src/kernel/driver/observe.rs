@@ -32,7 +32,7 @@ impl Driver<'_> {
         if let Some(made) = self.state.call(observation.call) {
             self.moved(|| observation.as_move(made.call));
         }
-        self.state.apply(Entry::Observed(observation));
+        self.add(Entry::Observed(observation));
     }
 
     async fn shape(&self, call: &Call, it: &mut Observation) -> Result<(), Ending> {

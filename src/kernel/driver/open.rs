@@ -27,7 +27,7 @@ impl Driver<'_> {
         }
         let instructions = self.kernel.0.instructions.clone();
         let amended = self.was_amended() || given.is_some_and(|given| given != task);
-        self.state.apply(Entry::Began(Opening { task, instructions, tools, reserve, by_text, amended }));
+        self.add(Entry::Began(Opening { task, instructions, tools, reserve, by_text, amended }));
         Ok(())
     }
 
@@ -57,16 +57,16 @@ impl Driver<'_> {
             serde_json::json!({"type": "object", "properties": {}}),
         );
         let request = Request::new(prompts::PROBE).tools([ping]).max_tokens(self.kernel.0.tier.reply_tokens);
-        match self.complete(&request, None).await {
+        match self.complete(&self.kernel.0.model, &request, None).await {
             Ok(reply) => Ok(reply.calls.is_empty()),
             Err(model::Error::BadRequest(_)) => Ok(true),
-            Err(error) => Err(super::think::ending(error)),
+            Err(error) => Err(error.into()),
         }
     }
 
     /// Refuses a task that can't be done, before anything is spent on it.
     fn admit(&self, task: &Task) -> Result<(), String> {
-        let (size, window) = (task.text.len() + self.kernel.0.instructions.len(), self.kernel.0.tier.window);
+        let (size, window) = (task.bytes() + self.kernel.0.instructions.len(), self.kernel.0.tier.window);
         match size > window {
             _ if task.text.trim().is_empty() => Err("the task is empty".into()),
             true => {

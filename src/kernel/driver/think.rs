@@ -1,7 +1,11 @@
 //! One call of the model.
 
+use std::borrow::Cow;
+use std::sync::Arc;
+
 use super::{Driver, off_the_record};
 use crate::agent::Move;
+use crate::domain::ToolSpec;
 use crate::domain::event::Kind;
 use crate::kernel::entry::{Entry, Thought};
 use crate::kernel::heal::{Healed, Rejection, heal};
@@ -10,74 +14,116 @@ use crate::kernel::{Ending, context, prompts};
 use crate::model::{self, Delta, Finish, Model, Reply, Request};
 
 const MAX_CALLS: usize = 32;
+/// How many times hooks can have a call that failed made again.
+const AGAIN: usize = 8;
 
 impl Driver<'_> {
     pub(super) async fn think(&mut self, with_tools: bool) -> Result<(), Ending> {
         self.view.catch_up(&self.state);
         if let Some(compaction) = context::compaction(&self.state, &self.view, self.kernel.0.tier.window) {
-            self.state.apply(Entry::Compacted(compaction));
+            self.add(Entry::Compacted(compaction));
             self.view.catch_up(&self.state);
         }
         self.save().await?;
         self.view.prepare(&self.state, with_tools);
-
-        // The request is lent to the model, and copied only if a hook may change it.
-        let mut changed = self.has_hooks().then(|| self.view.request().clone());
-        match &mut changed {
-            Some(request) => self.hooks(Side::Before, Phase::Think, Subject::Request(request)).await?,
-            None => self.emit(|| Kind::Entered(Phase::Think)),
-        }
-        self.follow_the_record()?;
-        let reply = match self.recorded() {
-            Some(Some(entry @ Entry::Thought(Thought { amended: true, .. }))) => {
-                self.state.apply(entry.clone());
-                return Ok(());
-            }
-            Some(Some(Entry::Thought(thought))) => thought.reply.clone(),
-            Some(_) => return Err(off_the_record("a model call")),
-            None => self.ask(changed.as_ref().unwrap_or(self.view.request())).await.map_err(ending)?,
-        };
-
-        let given = self.has_hooks().then(|| reply.clone());
-        let mut thought = self.read(reply, with_tools);
-        self.hooks(Side::After, Phase::Think, Subject::Thought(&mut thought)).await?;
-        thought.amended = given.is_some_and(|given| given != thought.reply);
-        self.emit(|| Kind::Replied(thought.reply.usage));
+        let thought = self.thought(self.view.request(), self.state.tools(), with_tools).await?;
         if !thought.calls.is_empty() && !thought.text.is_empty() {
             self.moved(|| Move::Said { text: thought.text.clone() });
         }
-        self.state.apply(Entry::Thought(thought));
+        self.add(Entry::Thought(thought));
         Ok(())
     }
 
-    async fn ask(&self, request: &Request) -> Result<Reply, model::Error> {
+    /// A strategy's own request, which gets the kernel's temperature and its ceiling on a reply.
+    pub(super) async fn consult(&mut self, mut request: Request) -> Result<(), Ending> {
+        request.temperature = request.temperature.or(self.kernel.0.temperature);
+        request.max_tokens = request.max_tokens.min(self.kernel.0.tier.reply_tokens);
+        self.save().await?;
+        let thought = self.thought(&request, &request.tools, !request.tools.is_empty()).await?;
+        self.add(Entry::Consulted(thought));
+        Ok(())
+    }
+
+    async fn thought(
+        &self,
+        asked: &Request,
+        tools: &[ToolSpec],
+        with_tools: bool,
+    ) -> Result<Thought, Ending> {
+        let mut failures = 0;
+        let (request, reply, model) = loop {
+            // The request is lent to the model, and copied only if a hook may change it.
+            let (mut request, mut model, mut reply) =
+                (Cow::Borrowed(asked), self.kernel.0.model.clone(), None);
+            if self.has_hooks() {
+                let subject =
+                    Subject::Request { request: request.to_mut(), model: &mut model, reply: &mut reply };
+                self.hooks(Side::Before, Phase::Think, subject).await?;
+            } else {
+                self.emit(|| Kind::Entered(Phase::Think));
+            }
+            self.follow_the_record()?;
+            let chosen = (!Arc::ptr_eq(&model, &self.kernel.0.model)).then(|| model.name().into());
+            let error = match (self.recorded(), reply) {
+                (Some(Some(Entry::Thought(it) | Entry::Consulted(it))), _) if it.amended => {
+                    return Ok(it.clone());
+                }
+                (Some(Some(Entry::Thought(it) | Entry::Consulted(it))), _) => {
+                    break (request, it.reply.clone(), it.model.clone());
+                }
+                (Some(_), _) => return Err(off_the_record("a model call")),
+                (None, Some(reply)) => break (request, reply, chosen),
+                (None, None) => match self.ask(&model, &request).await {
+                    Ok(reply) => break (request, reply, chosen),
+                    Err(error) => error,
+                },
+            };
+            let mut again = false;
+            let subject = Subject::Failure { model: &*model, error: &error, again: &mut again };
+            self.hooks(Side::After, Phase::Think, subject).await?;
+            failures += 1;
+            if !again || failures > AGAIN {
+                return Err(error.into());
+            }
+        };
+
+        let given = self.has_hooks().then(|| reply.clone());
+        let mut thought = Thought { model, ..Self::read(reply, tools, with_tools) };
+        self.hooks(Side::After, Phase::Think, Subject::Thought(&request, &mut thought)).await?;
+        thought.amended = given.is_some_and(|given| given != thought.reply);
+        self.emit(|| Kind::Replied(thought.reply.usage));
+        Ok(thought)
+    }
+
+    async fn ask(&self, model: &Arc<dyn Model>, request: &Request) -> Result<Reply, model::Error> {
         let mut show = |delta| match delta {
             Delta::Text(text) => self.emit(|| Kind::Wrote(text)),
             Delta::Reasoning(text) => self.emit(|| Kind::Reasoned(text)),
         };
-        self.complete(request, self.controls.events.is_some().then_some(&mut show)).await
+        self.complete(model, request, self.controls.events.is_some().then_some(&mut show)).await
     }
 
-    pub(super) async fn complete(
+    pub(in crate::kernel) async fn complete(
         &self,
+        model: &Arc<dyn Model>,
         request: &Request,
         on_delta: Option<&mut (dyn FnMut(Delta) + Send)>,
     ) -> Result<Reply, model::Error> {
-        let metered = self.wake().map(|wake| wake.meter(self.kernel.0.model.clone()));
-        let model = metered.as_ref().map_or(&*self.kernel.0.model, |metered| metered as &dyn Model);
+        let metered = self.wake().map(|wake| wake.meter(model.clone()));
+        let model = metered.as_ref().map_or(&**model, |metered| metered as &dyn Model);
         match on_delta {
             Some(on_delta) => model.stream(request, on_delta).await,
             None => model.complete(request).await,
         }
     }
 
-    fn read(&self, reply: Reply, with_tools: bool) -> Thought {
+    fn read(reply: Reply, tools: &[ToolSpec], with_tools: bool) -> Thought {
         let problem = |problem: &str| Rejection { tool: None, problem: problem.into() };
         let Healed { text, mut calls, mut rejected } = match reply.finish {
             Finish::Length => {
                 Healed { text: String::new(), calls: Vec::new(), rejected: vec![problem(prompts::CUT_OFF)] }
             }
-            _ => heal(&reply, self.state.tools()),
+            _ => heal(&reply, tools),
         };
         if calls.len() > MAX_CALLS {
             calls.truncate(MAX_CALLS);
@@ -86,7 +132,7 @@ impl Driver<'_> {
         if text.trim().is_empty() && calls.is_empty() && rejected.is_empty() {
             rejected.push(problem(prompts::EMPTY));
         }
-        Thought { reply, text, calls, rejected, with_tools, amended: false }
+        Thought { reply, text, calls, rejected, with_tools, model: None, amended: false }
     }
 
     pub(super) fn moved(&self, step: impl FnOnce() -> Move) {
@@ -95,12 +141,5 @@ impl Driver<'_> {
             self.wake().inspect(|wake| wake.record(&step));
             self.emit(|| Kind::Moved(step));
         }
-    }
-}
-
-pub(super) fn ending(error: model::Error) -> Ending {
-    match error {
-        model::Error::OverBudget { message, .. } => Ending::OutOfBudget(message),
-        other => Ending::Failed(other.to_string()),
     }
 }

@@ -157,6 +157,8 @@ pub enum StepKind {
     Declined,
     /// The model replied with these words, and got these things wrong.
     Thought { text: String, usage: Usage, problems: Vec<String> },
+    /// It replied so to a request of the strategy's own.
+    Consulted { text: String, usage: Usage },
     /// These calls are about to run.
     Acting { calls: Vec<Call> },
     /// The call with this number ended, and the model is shown this.
@@ -169,6 +171,12 @@ pub enum StepKind {
     Told { text: String },
     /// The strategy kept a note for itself.
     Noted { note: Value },
+    /// This strategy took over.
+    Switched { strategy: String },
+    /// A hook or a verifier called this model.
+    Aside { model: String, usage: Usage },
+    /// A hook put this on record.
+    Remarked { remark: kernel::Remark },
     /// The model's view was made smaller.
     Compacted,
     /// An answer was checked, and this is wrong with it.
@@ -209,6 +217,10 @@ impl StepKind {
                 usage: it.reply.usage,
                 problems: it.rejected.iter().map(|rejection| rejection.problem.clone()).collect(),
             },
+            Entry::Consulted(it) => Self::Consulted { text: it.text.clone(), usage: it.reply.usage },
+            Entry::Switched(to) => Self::Switched { strategy: to.clone() },
+            Entry::Aside(it) => Self::Aside { model: it.model.clone(), usage: it.reply.usage },
+            Entry::Remarked(remark) => Self::Remarked { remark: remark.clone() },
             Entry::Acting(round) => Self::Acting { calls: round.iter().map(numbered).collect() },
             Entry::Observed(it) => {
                 Self::Observed { call: it.call, result: it.shown().into(), standing: it.standing }

@@ -9,7 +9,7 @@ use super::statement::{Cell, Rows, Statement};
 use crate::domain::clock::Timestamp;
 use crate::domain::entity::Entity;
 use crate::domain::wake::WakeRecord;
-use crate::domain::{Dossier, Error, Id, Need, Page, Record, Table};
+use crate::domain::{Dossier, Error, Id, Need, Page, Record, Table, document};
 
 /// One entity's place in a batch. A damaged record spoils its own entity's slot and no other.
 pub(super) struct Slot {
@@ -63,11 +63,19 @@ pub(super) enum Kind {
     Wakes,
     Tallies,
     Journal,
+    Documents,
 }
 
 impl Kind {
-    pub(super) const ALL: [Self; 6] =
-        [Self::Goals, Self::Signals, Self::Actions, Self::Wakes, Self::Tallies, Self::Journal];
+    pub(super) const ALL: [Self; 7] = [
+        Self::Goals,
+        Self::Signals,
+        Self::Actions,
+        Self::Wakes,
+        Self::Tallies,
+        Self::Journal,
+        Self::Documents,
+    ];
 
     pub(super) fn table(self) -> &'static str {
         match self {
@@ -77,6 +85,7 @@ impl Kind {
             Self::Wakes => "wakes",
             Self::Tallies => "tallies",
             Self::Journal => "journal",
+            Self::Documents => "documents",
         }
     }
 }
@@ -90,7 +99,7 @@ struct Query {
 }
 
 fn query(need: &Need) -> (Query, [Cell; 2]) {
-    use Kind::{Actions, Goals, Journal, Signals, Tallies, Wakes};
+    use Kind::{Actions, Documents, Goals, Journal, Signals, Tallies, Wakes};
     let all = |kind: Kind, index, condition| {
         let lookup = Lookup { table: kind.table(), index, on: "entity", condition, top: None, lock: false };
         Query { kind, lookup, with_detail: false }
@@ -132,6 +141,12 @@ fn query(need: &Need) -> (Query, [Cell; 2]) {
         Need::Tally(key) => (all(Tallies, "by_key", "key = r.a"), only(Cell::text(&key.to_string()))),
         Need::OldestTallies => (top(all(Tallies, "expiring", "true"), "expires_at", 8), nothing()),
         Need::Journal(page) => on(Journal, page),
+        Need::Document(key) => (all(Documents, "by_key", "key = r.a"), only(Cell::text(key))),
+        Need::Documents { after, before } => (
+            top(all(Documents, "by_key", "key > r.a AND key < r.b"), "key", document::PAGE as u32),
+            [Cell::text(after), Cell::text(before)],
+        ),
+        Need::AllDocuments => (all(Documents, "by_key", "true"), nothing()),
         Need::Tallies => (all(Tallies, "by_key", "true"), nothing()),
     }
 }
@@ -176,6 +191,7 @@ fn file(dossier: &mut Dossier, kind: Kind, doc: &str, detail: Option<&str>) -> s
         Kind::Actions => into(&mut dossier.actions, doc),
         Kind::Tallies => into(&mut dossier.tallies, doc),
         Kind::Journal => into(&mut dossier.journal, doc),
+        Kind::Documents => into(&mut dossier.documents, doc),
         Kind::Wakes => {
             let (detail, receipt) = detail.map(serde_json::from_str).transpose()?.unwrap_or_default();
             serde_json::from_str(doc)

@@ -52,7 +52,7 @@ pub(super) fn changes(slots: &mut [Slot]) -> Result<Vec<Statement>, Error> {
 impl Changes {
     fn gather(&mut self, serial: u64, dossier: &mut Dossier) -> Result<(), Error> {
         // No `..` here, so that a new kind of record does not compile until it is saved.
-        let Dossier { entity: _, goals, signals, actions, wakes, tallies, journal } = dossier;
+        let Dossier { entity: _, goals, signals, actions, wakes, tallies, journal, documents } = dossier;
         let entity = || ("entity", Cell::count(serial));
         let number = |number| ("number", Cell::count(number));
         let key = |key: &str| ("key", Cell::text(key));
@@ -63,6 +63,7 @@ impl Changes {
         actions.take_removed().for_each(|it| remove(Kind::Actions, number(it)));
         wakes.take_removed().for_each(|it| remove(Kind::Wakes, number(it)));
         journal.take_removed().for_each(|it| remove(Kind::Journal, number(it)));
+        documents.take_removed().for_each(|it| remove(Kind::Documents, key(&it)));
         tallies.take_removed().for_each(|it| remove(Kind::Tallies, key(&it.to_string())));
 
         for goal in goals.take_changed() {
@@ -97,6 +98,9 @@ impl Changes {
         }
         for record in journal.take_changed() {
             self.rows(Kind::Journal).push([entity(), number(record.number), ("doc", Cell::json(&record)?)]);
+        }
+        for document in documents.take_changed() {
+            self.rows(Kind::Documents).push([entity(), key(&document.key), ("doc", Cell::json(&document)?)]);
         }
         for tally in tallies.take_changed() {
             let (expires_at, doc) =

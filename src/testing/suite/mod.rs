@@ -9,6 +9,7 @@ mod approvals;
 mod budgets;
 mod calendar;
 mod caps;
+mod documents;
 mod follow_ups;
 mod goals;
 mod journal;
@@ -235,6 +236,11 @@ macro_rules! store_suite {
             journals_are_kept_for_five_wakes_and_go_with_retention_or_their_entity
             each_run_of_a_wake_goes_on_from_its_own_journal_behind_the_fence
             a_paused_run_is_listed_and_goes_on_from_its_journal
+        }
+        documents {
+            a_shelf_lists_its_own_documents_in_byte_order_and_goes_with_its_entity
+            a_batch_is_written_only_if_what_it_read_is_unchanged
+            a_wake_writes_documents_behind_its_fence_and_a_preview_writes_none
         }
         records {
             listings_page_from_the_newest

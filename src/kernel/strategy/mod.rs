@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::heal::Call;
 use super::{Entry, State};
+use crate::model::Request;
 
 /// Chooses a run's next step.
 ///
@@ -32,12 +33,16 @@ pub enum Intent {
         /// Whether it may call tools.
         with_tools: bool,
     },
+    /// Call it with this request, outside the conversation. The reply comes back as [`Entry::Consulted`].
+    Consult(Box<Request>),
     /// Tell the model something, which it reads at its next call.
     Tell(String),
     /// Run these calls.
     Act(Vec<Call>),
     /// Keep this in the journal.
     Note(Value),
+    /// Hand over to the strategy with this name, which begins a new [stage](State::stage).
+    Switch(String),
     /// Check this answer, and end with it if it passes.
     Answer(String),
     /// Give up, for this reason.

@@ -1,11 +1,14 @@
 //! Checking an answer.
 
+mod check;
+
 use async_trait::async_trait;
 
-use super::entry::{Check, Entry, Feedback, Standing};
+pub use self::check::{Check, Claim, Spread, Support};
+use super::entry::{Entry, Feedback, Standing};
 use super::fabrication::{self, Called, Evidence};
 use super::heal::{self, Call};
-use super::{Ending, State, prompts};
+use super::{Ending, Scene, State, prompts};
 use crate::domain::{BoxError, ToolSpec};
 
 /// Of a longer result the guard reads only what the model saw. Megabytes are slow, and hold any figure by chance.
@@ -16,8 +19,8 @@ const READ_IN_PLACE: usize = 32_000;
 /// Judges an answer by the run's evidence.
 #[async_trait]
 pub trait Verifier: Send + Sync + 'static {
-    /// What is wrong with the answer, each in a sentence that the model can act on. An error fails the run.
-    async fn objections(&self, answer: &str, run: &State) -> Result<Vec<String>, BoxError>;
+    /// Adds what is wrong with the answer to the check's objections. An error fails the run.
+    async fn verify(&self, check: &mut Check, run: Scene<'_>) -> Result<(), BoxError>;
 }
 
 /// The default verifier. It objects to a figure, identifier or claimed action that neither the task nor any
@@ -27,14 +30,16 @@ pub struct FabricationGuard;
 
 #[async_trait]
 impl Verifier for FabricationGuard {
-    async fn objections(&self, answer: &str, run: &State) -> Result<Vec<String>, BoxError> {
-        let grounds = Grounds::of(run);
+    async fn verify(&self, check: &mut Check, run: Scene<'_>) -> Result<(), BoxError> {
+        let grounds = Grounds::of(&run);
         if grounds.bytes() <= READ_IN_PLACE {
-            return Ok(grounds.objections(answer));
+            check.objections.extend(grounds.objections(&check.answer));
+            return Ok(());
         }
         // On this thread it would hold up the run's lease, its timeout and its neighbours.
-        let answer = answer.to_owned();
-        Ok(tokio::task::spawn_blocking(move || grounds.objections(&answer)).await?)
+        let answer = check.answer.clone();
+        check.objections.extend(tokio::task::spawn_blocking(move || grounds.objections(&answer)).await?);
+        Ok(())
     }
 }
 
@@ -84,7 +89,7 @@ impl Grounds {
 pub(super) fn against_task(answer: String, run: &State) -> Check {
     let missing = run.deliverables().filter(|(_, produced)| !produced);
     let shortfalls = missing.map(|(wanted, _)| prompts::missing(wanted)).collect();
-    let mut check = Check { answer, shortfalls, objections: Vec::new() };
+    let mut check = Check { answer, shortfalls, ..Check::default() };
     match run
         .opening()
         .and_then(|it| it.task.schema.as_ref())

@@ -1,0 +1,1 @@
+//! Embedding and classifier models that run in the process, on the CPU.

@@ -1,0 +1,2 @@
+//! Real models, from Hugging Face.
+#![allow(clippy::unwrap_used, clippy::expect_used)]

@@ -1,0 +1,110 @@
+//! What a hook or a verifier can reach: the run so far, its store, and models within its budgets.
+
+use std::collections::BTreeSet;
+use std::ops::Deref;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use super::State;
+use super::driver::Driver;
+use super::entry::{Aside, Entry, Remark};
+use crate::agent::Wake;
+use crate::domain::Digest;
+use crate::model::{self, Model, Reply, Request};
+use crate::tool::Context;
+
+/// A run as a [hook](super::Hook) or a [verifier](super::Verifier) meets it. It derefs to the run's [`State`].
+#[derive(Clone, Copy)]
+pub struct Scene<'a>(pub(super) &'a Driver<'a>);
+
+/// What hooks have added during the step in hand. It is journaled after that step's own entry.
+#[derive(Default)]
+pub(super) struct Margin(Mutex<Written>);
+
+#[derive(Default)]
+struct Written {
+    entries: Vec<Entry>,
+    /// In a replay, the places of the recorded replies that have been given out.
+    replayed: BTreeSet<usize>,
+}
+
+impl Margin {
+    pub(super) fn take(&mut self) -> Vec<Entry> {
+        std::mem::take(&mut self.0.get_mut().unwrap_or_else(PoisonError::into_inner).entries)
+    }
+
+    fn open(&self) -> MutexGuard<'_, Written> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Scene<'_> {
+    /// The kernel's own model.
+    pub fn model(&self) -> &Arc<dyn Model> {
+        &self.0.kernel.0.model
+    }
+
+    /// The wake that governs the run, if any does.
+    pub fn wake(&self) -> Option<&Wake> {
+        self.0.wake()
+    }
+
+    /// The context that the run's tools get, with its [shelf](Context::shelf). In a replay it has nothing.
+    pub fn context(&self) -> Context {
+        self.0.context()
+    }
+
+    /// Whether this is a [replay](super::Kernel::replay), in which a hook must change nothing outside the run.
+    pub fn is_replay(&self) -> bool {
+        self.0.record().is_some()
+    }
+
+    /// Calls a model outside the conversation. The call is held to the run's budgets and counts towards its tokens,
+    /// though not its steps. The reply is journaled, and a replay is given that.
+    pub async fn consult(&self, model: &Arc<dyn Model>, request: &Request) -> Result<Reply, model::Error> {
+        let asked = Digest::of_json(&serde_json::json!(request));
+        if let Some(record) = self.0.record() {
+            let replayed = &mut self.0.margin.open().replayed;
+            let recorded =
+                record.iter().enumerate().skip(self.turn.began).find_map(|(at, entry)| match entry {
+                    Entry::Aside(aside) if aside.asked == asked && replayed.insert(at) => {
+                        Some(aside.reply.clone())
+                    }
+                    _ => None,
+                });
+            return recorded
+                .ok_or(model::Error::BadRequest("the journal has no reply to this request".into()));
+        }
+        let reply = self.0.complete(model, request, None).await?;
+        let aside = Aside { model: model.name().into(), asked, reply: reply.clone() };
+        self.0.margin.open().entries.push(Entry::Aside(aside));
+        Ok(reply)
+    }
+
+    /// Puts a remark into the journal and the receipt. The model does not see it.
+    pub fn remark(&self, remark: Remark) {
+        if !self.is_replay() {
+            self.0.margin.open().entries.push(Entry::Remarked(remark));
+        }
+    }
+
+    /// The remarks of this kind on the task in hand, with those that are not in the journal yet.
+    pub fn remarks_so_far(&self, kind: &str) -> Vec<Remark> {
+        let margin = self.0.margin.open();
+        let unwritten = margin.entries.iter().filter_map(Entry::as_remark);
+        self.remarks().chain(unwritten).filter(|remark| remark.kind == kind).cloned().collect()
+    }
+}
+
+impl Deref for Scene<'_> {
+    type Target = State;
+
+    fn deref(&self) -> &State {
+        &self.0.state
+    }
+}
+
+impl std::fmt::Debug for Scene<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Scene").field(&**self).finish()
+    }
+}
