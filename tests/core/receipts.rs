@@ -9,7 +9,7 @@ use sqlx::{AssertSqlSafe, SqlitePool};
 use wakeloop::action::Cap;
 use wakeloop::heartbeat::Heartbeat;
 use wakeloop::receipt::{PublicKey, SigningKey, Trust};
-use wakeloop::store::{Database, Scope};
+use wakeloop::store::{Batch, Database, Scope};
 use wakeloop::testing::{ManualClock, ScriptedModel};
 use wakeloop::{Action, Error, Export, Goal, Kernel, Policy, Price, Signal, Transcript, Usage, Wake};
 
@@ -290,6 +290,9 @@ async fn export_and_forget_cover_every_table() {
     let (file, model) = (File::new().await, ScriptedModel::default());
     let kernel = Kernel::builder(model.say("Posted.").clone()).unverified().build().unwrap();
     Heartbeat::new(kernel).beat(&file.scope, "e").await.unwrap();
+    let mut batch = Batch::default();
+    batch.put("note", json!("Kept."));
+    file.scope.shelf("e").unwrap().write(batch).await.unwrap();
     let export = json!(file.scope.export("e").await.unwrap());
     let tables = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite_%'";
     let tables: Vec<String> = sqlx::query_scalar(tables).fetch_all(&file.sql).await.unwrap();
