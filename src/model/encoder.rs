@@ -38,6 +38,15 @@ pub struct Embeddings {
     pub usage: Usage,
 }
 
+/// The cosine of the angle between two vectors: 1 if they point the same way, 0 if they are unrelated.
+///
+/// Vectors that can't be compared, because their lengths differ or one is zero or not finite, give 0.
+pub fn similarity(a: &[f32], b: &[f32]) -> f32 {
+    let dot = |a: &[f32], b: &[f32]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f32>();
+    let cosine = dot(a, b) / (dot(a, a).sqrt() * dot(b, b).sqrt());
+    if a.len() == b.len() && cosine.is_finite() { cosine.clamp(-1.0, 1.0) } else { 0.0 }
+}
+
 /// The probability of each of a classifier's labels, which are in lower case.
 pub type Scores = BTreeMap<String, f32>;
 

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-pub use encoder::{Classifier, Embedder, Embeddings, Scores};
+pub use encoder::{Classifier, Embedder, Embeddings, Scores, similarity};
 pub use error::Error;
 pub use message::{Delta, Finish, Message, Reply, Request, ToolCall, ToolChoice, ToolResult};
 #[cfg(feature = "providers")]
