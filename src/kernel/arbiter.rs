@@ -81,6 +81,7 @@ impl Arbiter {
             (Intent::Consult(request), _) => self.spent(run).map_or(Next::Consult(request), Next::End),
             (Intent::Switch(to), _) => Next::Record(Entry::Switched(to)),
             (Intent::Tell(text), _) => tell(Feedback::Strategy, text),
+            (Intent::Suggest(text), _) => tell(Feedback::Suggestion, text),
             (Intent::Note(note), _) => Next::Record(Entry::Noted(note)),
             (Intent::Abstain(reason), _) => Next::End(Ending::Abstained(reason)),
         }

@@ -51,7 +51,7 @@ fn shortened(section: &str, room: usize) -> String {
 }
 
 /// The greatest length to which the parts can be cut so that they fit in `room` together.
-fn fair_share(parts: &[&str], mut room: usize) -> usize {
+pub(super) fn fair_share(parts: &[&str], mut room: usize) -> usize {
     let mut sizes = Vec::from_iter(parts.iter().map(|part| part.len()));
     sizes.sort_unstable();
     for (at, size) in sizes.iter().enumerate() {

@@ -17,7 +17,7 @@ fn by_text(run: &State) -> bool {
 }
 
 /// A governed tool is known by the argument that it adds.
-fn only_reads(tool: &ToolSpec) -> bool {
+pub(super) fn only_reads(tool: &ToolSpec) -> bool {
     tool.parameters["properties"].get(OVERRIDE).is_none()
 }
 

@@ -94,8 +94,10 @@ fn pieces(mut line: &str) -> impl Iterator<Item = &str> {
 pub(super) fn compaction(run: &State, view: &View, window: usize) -> Option<Compaction> {
     let mut excess = view.bytes().checked_sub(window).filter(|over| *over > 0)? + window * 2 / 5;
     let steps = view.steps();
-    let older = &steps
-        [..steps.partition_point(|step| step.entry < run.turn.thought_at).min(steps.len().checked_sub(1)?)];
+    // A strategy can make many rounds of calls with no thought between them.
+    let round = steps.iter().rfind(|step| !step.calls.is_empty()).map_or(0, |step| step.entry);
+    let latest = run.turn.thought_at.max(round);
+    let older = &steps[..steps.partition_point(|step| step.entry < latest).min(steps.len().checked_sub(1)?)];
 
     // Newest first, so that among equals the oldest go first.
     let calls =

@@ -178,6 +178,8 @@ pub enum Feedback {
     Retry,
     /// The strategy had something to say.
     Strategy,
+    /// The strategy passed on a model's own words, such as a plan. They are no evidence.
+    Suggestion,
 }
 
 /// What leaves the model's view. The journal keeps it all.

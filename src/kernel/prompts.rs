@@ -71,7 +71,7 @@ pub(super) fn task(Task { text, schema, deliverables, background, .. }: &Task) -
     prompt
 }
 
-fn produce(Deliverable { tool, arguments, .. }: &Deliverable) -> String {
+pub(super) fn produce(Deliverable { tool, arguments, .. }: &Deliverable) -> String {
     if arguments.is_object() { format!("call `{tool}` with {arguments}") } else { format!("call `{tool}`") }
 }
 

@@ -59,7 +59,10 @@ impl Receipt {
             .calls_of_turn()
             .flat_map(|made| made.call.repairs.iter().map(move |it| (made.number, it.clone())));
         let unknown = state.calls_of_turn().filter(|made| made.standing() == Standing::Unknown);
-        let corrected = |entry: &&Entry| matches!(entry, Entry::Told(why, _) if *why != Feedback::Strategy);
+        let corrected = |entry: &&Entry| match entry {
+            Entry::Told(why, _) => !matches!(why, Feedback::Strategy | Feedback::Suggestion),
+            _ => false,
+        };
         let check = state.turn().iter().rev().find_map(|entry| match entry {
             Entry::Checked(check) => Some(check),
             _ => None,

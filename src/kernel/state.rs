@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::entry::{Entry, Feedback, Observation, Opening, Remark, Standing, Thought};
 use super::heal::Call;
-use super::{Deliverable, Ending};
+use super::{Deliverable, Ending, Tier};
 use crate::domain::{Digest, ToolSpec, Usage};
 
 /// Everything that has happened in a run. It serializes as its journal.
@@ -16,6 +16,8 @@ pub struct State {
     entries: Vec<Entry>,
     calls: Vec<Place>,
     pub(super) turn: Turn,
+    /// The tier and the most steps of the kernel that runs it. They are settings, so the journal leaves them out.
+    pub(super) limits: Option<(Tier, u32)>,
 }
 
 /// Where in the entries a call is, and its observation.
@@ -116,6 +118,17 @@ impl State {
         &self.turn.tools
     }
 
+    /// The kernel's tier, within which a strategy keeps its own requests. It is the default one in a state that
+    /// was only read from a journal.
+    pub fn tier(&self) -> Tier {
+        self.limits.map_or(Tier::LARGE, |(tier, _)| tier)
+    }
+
+    /// How many more model calls the task in hand may take.
+    pub fn steps_left(&self) -> u32 {
+        self.limits.map_or(u32::MAX, |(_, most)| most.saturating_sub(self.turn.steps))
+    }
+
     /// The model's latest reply to the task in hand.
     pub fn thought(&self) -> Option<&Thought> {
         if let Some(Entry::Thought(thought)) = self.entries.get(self.turn.thought_at) {
@@ -177,12 +190,7 @@ impl State {
     /// The task's deliverables, each with whether it was produced.
     pub(super) fn deliverables(&self) -> impl Iterator<Item = (&Deliverable, bool)> {
         self.opening().into_iter().flat_map(|opening| &opening.task.deliverables).map(|wanted| {
-            let produces = |made: Called<'_>| {
-                let mut arguments = wanted.arguments.as_object().into_iter().flatten();
-                made.call.name == wanted.tool
-                    && made.standing() == Standing::Done
-                    && arguments.all(|(name, value)| made.call.arguments[name] == *value)
-            };
+            let produces = |made: Called<'_>| made.standing() == Standing::Done && wanted.is(made.call);
             (wanted, self.calls_of_turn().any(produces))
         })
     }

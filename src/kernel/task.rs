@@ -1,6 +1,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::heal::Call;
+
 /// What a run is to do. Any text converts to one.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -31,6 +33,14 @@ pub struct Deliverable {
     pub tool: String,
     /// The arguments that the call must have, among any others.
     pub arguments: Value,
+}
+
+impl Deliverable {
+    /// Whether this call would produce it.
+    pub(super) fn is(&self, call: &Call) -> bool {
+        let mut arguments = self.arguments.as_object().into_iter().flatten();
+        call.name == self.tool && arguments.all(|(name, value)| call.arguments[name] == *value)
+    }
 }
 
 impl Task {

@@ -152,7 +152,7 @@ impl View {
             }
             Entry::Acting(calls) if !calls.is_empty() => {
                 let cause = run.entries()[..at].iter().rev().map_while(|entry| match entry {
-                    Entry::Acting(_) | Entry::Began(_) => None,
+                    Entry::Acting(_) | Entry::Began(_) | Entry::Switched(_) => None,
                     Entry::Thought(thought) => Some(Some(thought)),
                     _ => Some(None),
                 });

@@ -68,9 +68,10 @@ impl<'a> Driver<'a> {
         kernel: &'a Kernel,
         id: String,
         host: Host<'a>,
-        state: State,
+        mut state: State,
         controls: Controls,
     ) -> Self {
+        state.limits = Some((kernel.0.tier, kernel.0.arbiter.max_steps));
         let view = View::new(kernel.0.tier, kernel.0.temperature, kernel.0.recall);
         let (margin, inherited) = (Margin::default(), state.calls_made());
         Self { kernel, id, host, controls, margin, shelves: None, inherited, state, view }

@@ -22,6 +22,16 @@ pub(super) fn too_large() -> String {
 }
 
 pub(super) fn reject(written: &str, tools: &[ToolSpec], why: &str) -> Rejection {
+    let problem = format!("The call did not run: {}", explain(written, tools, why));
+    let tool = names::tool(written, tools).map(|tool| tool.name.clone());
+    Rejection {
+        tool: tool.or(Some(one_line(written, MAX_NAME)).filter(|name| !name.is_empty())),
+        problem: cut(&problem, MAX_PROBLEM).into(),
+    }
+}
+
+/// What is wrong with a call, and how to make it.
+pub(super) fn explain(written: &str, tools: &[ToolSpec], why: &str) -> String {
     let tool = names::tool(written, tools);
     let written = one_line(written, MAX_NAME);
     let how = match tool {
@@ -37,14 +47,10 @@ pub(super) fn reject(written: &str, tools: &[ToolSpec], why: &str) -> Rejection 
             )
         }
     };
-    let problem = format!("The call did not run: {}. {how}", cut(why, MAX_PROBLEM / 2));
-    Rejection {
-        tool: tool.map(|tool| tool.name.clone()).or(Some(written).filter(|name| !name.is_empty())),
-        problem: cut(&problem, MAX_PROBLEM).into(),
-    }
+    format!("{}. {how}", cut(why, MAX_PROBLEM / 2))
 }
 
-fn signature(tool: &ToolSpec) -> String {
+pub(in crate::kernel) fn signature(tool: &ToolSpec) -> String {
     let (mut needed, mut optional) = (Vec::new(), Vec::new());
     if let Some(schema) = tool.parameters.as_object() {
         for (name, property) in keys::declared(schema) {

@@ -22,6 +22,8 @@ pub(super) struct Fit<'s> {
     depth: usize,
     /// While set, whatever needs a repair does not fit.
     strict: bool,
+    /// Tells the text that stands for a value to come, and so fits anywhere.
+    pub(super) is_blank: fn(&str) -> bool,
     pub(super) path: String,
     pub(super) repairs: Vec<Repair>,
 }
@@ -30,7 +32,8 @@ impl<'s> Fit<'s> {
     /// For a value that was read from `bytes` of text.
     pub(super) fn new(root: &'s Value, bytes: usize) -> Self {
         let fuel = 20_000 + 64 * bytes;
-        Self { root, fuel, depth: 0, strict: false, path: String::new(), repairs: Vec::new() }
+        let (path, repairs) = Default::default();
+        Self { root, fuel, depth: 0, strict: false, is_blank: |_| false, path, repairs }
     }
 
     pub(super) fn misfit(&self, what: impl Display) -> String {
@@ -63,6 +66,7 @@ impl<'s> Fit<'s> {
         }
         self.depth += 1;
         let fitted = match schema {
+            Value::Object(_) if node.text().is_some_and(self.is_blank) => self.any(node),
             Value::Object(schema) => self.all(node, schema),
             Value::Bool(false) => Err(self.misfit("is not allowed")),
             _ => self.any(node),

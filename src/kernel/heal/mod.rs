@@ -18,8 +18,10 @@ mod scan;
 mod shapes;
 mod syntax;
 
+pub(super) use advice::signature;
 pub use answer::object;
 pub use outcome::{Call, Healed, Rejection, Repair};
+use serde_json::Value;
 
 use self::envelope::Attempt;
 use self::fit::Fit;
@@ -34,6 +36,7 @@ const MAX_BYTES: usize = 4 << 20;
 const MAX_CALLS: usize = 128;
 const MAX_DEPTH: usize = 64;
 const MAX_PROBLEM: usize = 1_000;
+const NO_SUCH_TOOL: &str = "no single tool has that name";
 /// A governed tool's argument that passes holds. Only a model that names it exactly has set it.
 pub(super) const OVERRIDE: &str = "override_reason";
 
@@ -91,6 +94,22 @@ pub fn heal(reply: &Reply, tools: &[ToolSpec]) -> Healed {
     healed
 }
 
+/// Holds a call that a strategy has put together to its tool's schema, with the same repairs as a model's. Text that
+/// `is_blank` stands for a value to come, and fits anywhere. The error is in words for the model.
+pub(super) fn fitted(
+    name: &str,
+    arguments: &Value,
+    tools: &[ToolSpec],
+    is_blank: fn(&str) -> bool,
+) -> Result<Call, String> {
+    let explain = |why: &str| advice::explain(name, tools, why);
+    let tool = names::tool(name, tools).ok_or_else(|| explain(NO_SUCH_TOOL))?;
+    let mut fit = Fit::new(&tool.parameters, arguments.to_string().len());
+    fit.is_blank = is_blank;
+    let arguments = fit.value(&arguments.into(), &tool.parameters).map_err(|why| explain(&why))?;
+    Ok(Call { id: String::new(), name: tool.name.clone(), arguments, repairs: fit.repairs })
+}
+
 /// A native call's arguments: one value, perhaps repeated or among stray marks.
 fn native<'a>(reader: &mut Reader<'a>) -> Result<Node<'a>, Broken> {
     let mut found = None;
@@ -130,7 +149,7 @@ fn mend(
         advice::broken(broken)
     };
     let node = attempt.arguments.as_ref().map_err(|broken| explain(*broken))?;
-    let tool = names::tool(&attempt.name, tools).ok_or("no single tool has that name")?;
+    let tool = names::tool(&attempt.name, tools).ok_or(NO_SUCH_TOOL)?;
     let mut fit = Fit::new(&tool.parameters, bytes);
     fit.repairs = repairs;
     if tool.name != attempt.name {

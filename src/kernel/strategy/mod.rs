@@ -1,5 +1,9 @@
 //! How a run goes about its task.
 
+mod brief;
+mod question;
+mod talk;
+
 use serde_json::Value;
 
 use super::heal::Call;
@@ -35,8 +39,10 @@ pub enum Intent {
     },
     /// Call it with this request, outside the conversation. The reply comes back as [`Entry::Consulted`].
     Consult(Box<Request>),
-    /// Tell the model something, which it reads at its next call.
+    /// Tell the model something, which it reads at its next call. It counts as evidence for the answer.
     Tell(String),
+    /// The same, for words that a model wrote, such as a plan or a critique. They do not count as evidence.
+    Suggest(String),
     /// Run these calls.
     Act(Vec<Call>),
     /// Keep this in the journal.

@@ -1,0 +1,101 @@
+//! A strategy's place in the journal, and its part in the conversation.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::json;
+
+use super::Intent;
+use crate::kernel::heal::Call;
+use crate::kernel::{Check, Entry, Feedback, Standing, State, Thought, coach};
+
+const ALREADY: &str = "None of those calls ran, since this action must not be taken again:";
+
+/// Where a strategy stands. It is kept in notes, under a key that tells them from other strategies'.
+pub(super) trait Place: Serialize + DeserializeOwned + Default {
+    const KEY: &str;
+
+    /// The place that was last noted in this stage, and the entries since.
+    fn of(run: &State) -> (Self, &[Entry]) {
+        let noted = run.stage().iter().enumerate().rev().find_map(|(at, entry)| match entry {
+            Entry::Noted(note) => {
+                Some((Self::deserialize(note.get(Self::KEY)?).ok()?, &run.stage()[at + 1..]))
+            }
+            _ => None,
+        });
+        noted.unwrap_or_else(|| (Self::default(), run.stage()))
+    }
+
+    /// Moves on to this place.
+    fn note(&self) -> Intent {
+        Intent::Note(json!({Self::KEY: self}))
+    }
+}
+
+/// What the model may do in the conversation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum May {
+    /// Call any tool, but not make the very same call of a governed one again.
+    Act,
+    /// Call any tool but a governed one that it has used, since a reworded action is the same action.
+    Amend,
+    /// Call none.
+    Answer,
+}
+
+/// Suggests `text`, unless something has been suggested in `since`.
+pub(super) fn suggest(since: &[Entry], text: impl FnOnce() -> String) -> Option<Intent> {
+    let said = since.iter().any(|entry| matches!(entry, Entry::Told(Feedback::Suggestion, _)));
+    (!said).then(|| Intent::Suggest(text()))
+}
+
+/// The reply in `since` that nothing has been made of yet.
+pub(super) fn fresh(since: &[Entry]) -> Option<&Thought> {
+    let latest = since.iter().rfind(|entry| {
+        matches!(entry, Entry::Thought(_) | Entry::Acting(_) | Entry::Told(..) | Entry::Checked(_))
+    });
+    if let Some(Entry::Thought(thought)) = latest { Some(thought) } else { None }
+}
+
+/// The latest check of an answer in `since`.
+pub(super) fn checked(since: &[Entry]) -> Option<&Check> {
+    since.iter().rev().find_map(|entry| if let Entry::Checked(check) = entry { Some(check) } else { None })
+}
+
+/// Whether the task requires a call that has not been done.
+pub(super) fn owes_a_call(run: &State) -> bool {
+    run.deliverables().any(|(_, produced)| !produced)
+}
+
+/// Thinks and calls tools in turn, within what the model `may` do, until it gives an [`Intent::Answer`].
+pub(super) fn converse(run: &State, since: &[Entry], may: May) -> Intent {
+    let Some(thought) = fresh(since).filter(|it| !it.calls.is_empty() || it.rejected.is_empty()) else {
+        let refusals =
+            since.iter().filter(|it| matches!(it, Entry::Told(_, text) if text.starts_with(ALREADY)));
+        let insists = refusals.count() >= run.tier().patience as usize && !owes_a_call(run);
+        return Intent::Think { with_tools: may != May::Answer && !insists };
+    };
+    match thought.calls.iter().find(|call| thought.with_tools && repeats(run, call, may)) {
+        Some(call) => Intent::Suggest(format!("{ALREADY} `{}`. Go on without it.", call.name)),
+        None if thought.calls.is_empty() => Intent::Answer(thought.text.clone()),
+        None => Intent::Act(thought.calls.clone()),
+    }
+}
+
+/// Like [`converse`]. Once an answer has been refused, the model gets tools only if they can put that right.
+pub(super) fn conclude(run: &State, since: &[Entry], may: May) -> Intent {
+    let may = match checked(since) {
+        None => may,
+        Some(check) if check.objections.is_empty() && !owes_a_call(run) && may == May::Answer => may,
+        Some(_) => May::Amend,
+    };
+    converse(run, since, may)
+}
+
+/// Whether the call would take an action again that was done, may have been done, or waits for a person.
+pub(super) fn repeats(run: &State, call: &Call, may: May) -> bool {
+    let governed = run.tools().iter().any(|tool| tool.name == call.name && !coach::only_reads(tool));
+    let required = run.deliverables().any(|(wanted, produced)| !produced && wanted.is(call));
+    let mut taken =
+        run.calls_of_turn().filter(|it| it.call.name == call.name && it.standing() != Standing::Failed);
+    governed && taken.any(|made| made.call.arguments == call.arguments || (may != May::Act && !required))
+}
