@@ -46,7 +46,7 @@ pub use run::Run;
 pub use running::{RunStream, Running, Session};
 pub use scene::Scene;
 pub use state::{Called, State};
-pub use strategy::{Direct, Intent, ReAct, Strategy};
+pub use strategy::{Blueprint, Direct, Intent, PlanExecute, ReAct, Reflexion, Strategy, TreeOfThought};
 pub use task::{Deliverable, Task};
 pub use tokio_util::sync::CancellationToken;
 pub use verify::{Check, Claim, FabricationGuard, Spread, Support, Verifier};

@@ -15,4 +15,5 @@ mod kill;
 mod offering;
 mod rig;
 mod scene;
+mod strategies;
 mod wakes;

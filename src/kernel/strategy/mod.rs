@@ -1,11 +1,19 @@
 //! How a run goes about its task.
 
+mod blueprint;
 mod brief;
+mod plan_execute;
 mod question;
+mod reflexion;
 mod talk;
+mod tree;
 
 use serde_json::Value;
 
+pub use self::blueprint::Blueprint;
+pub use self::plan_execute::PlanExecute;
+pub use self::reflexion::Reflexion;
+pub use self::tree::TreeOfThought;
 use super::heal::Call;
 use super::{Entry, State};
 use crate::model::Request;

@@ -6,7 +6,8 @@ use serde_json::Value;
 use super::Intent;
 use super::brief::{self, Tools};
 use crate::domain::text::cut;
-use crate::kernel::{Entry, State, Thought, heal, prompts};
+use crate::kernel::heal::{self, Repair};
+use crate::kernel::{Entry, State, Thought, prompts};
 use crate::model::{Finish, Message, Reply};
 
 /// Asked after a [brief](brief::request), and answered in JSON.
@@ -75,7 +76,11 @@ impl Question {
         if reply.finish == Finish::Length {
             return Err(prompts::CUT_OFF.into());
         }
-        let (answer, _) = heal::object(&reply.text, &self.schema)?;
+        let (answer, repairs) = heal::object(&reply.text, &self.schema)?;
+        // The name in a tool call would pass for a list of one item.
+        if repairs.iter().any(|repair| matches!(repair, Repair::Key { from, .. } if from == "name")) {
+            return Err("No tool can be called yet. Answer with JSON that follows the schema.".into());
+        }
         serde_json::from_value(answer).map_err(|error| error.to_string())
     }
 }

@@ -5,9 +5,11 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::Intent;
+use crate::domain::text::cut;
 use crate::kernel::heal::Call;
 use crate::kernel::{Check, Entry, Feedback, Standing, State, Thought, coach};
 
+pub(super) const ANSWER: &str = "Now write your final answer to the task, from the results above.";
 const ALREADY: &str = "None of those calls ran, since this action must not be taken again:";
 
 /// Where a strategy stands. It is kept in notes, under a key that tells them from other strategies'.
@@ -57,7 +59,7 @@ pub(super) fn fresh(since: &[Entry]) -> Option<&Thought> {
 }
 
 /// The latest check of an answer in `since`.
-pub(super) fn checked(since: &[Entry]) -> Option<&Check> {
+fn checked(since: &[Entry]) -> Option<&Check> {
     since.iter().rev().find_map(|entry| if let Entry::Checked(check) = entry { Some(check) } else { None })
 }
 
@@ -81,21 +83,28 @@ pub(super) fn converse(run: &State, since: &[Entry], may: May) -> Intent {
     }
 }
 
-/// Like [`converse`]. Once an answer has been refused, the model gets tools only if they can put that right.
-pub(super) fn conclude(run: &State, since: &[Entry], may: May) -> Intent {
-    let may = match checked(since) {
-        None => may,
-        Some(check) if check.objections.is_empty() && !owes_a_call(run) && may == May::Answer => may,
-        Some(_) => May::Amend,
-    };
-    converse(run, since, may)
+/// Goes on after an answer in `since` was refused. The model gets tools only if they could put that right.
+pub(super) fn retry(run: &State, since: &[Entry]) -> Option<Intent> {
+    let needs_tools = !checked(since)?.objections.is_empty() || owes_a_call(run);
+    Some(converse(run, since, if needs_tools { May::Amend } else { May::Answer }))
 }
 
 /// Whether the call would take an action again that was done, may have been done, or waits for a person.
 pub(super) fn repeats(run: &State, call: &Call, may: May) -> bool {
-    let governed = run.tools().iter().any(|tool| tool.name == call.name && !coach::only_reads(tool));
     let required = run.deliverables().any(|(wanted, produced)| !produced && wanted.is(call));
     let mut taken =
         run.calls_of_turn().filter(|it| it.call.name == call.name && it.standing() != Standing::Failed);
-    governed && taken.any(|made| made.call.arguments == call.arguments || (may != May::Act && !required))
+    is_governed(run, call)
+        && taken.any(|made| made.call.arguments == call.arguments || (may != May::Act && !required))
+}
+
+pub(super) fn is_governed(run: &State, call: &Call) -> bool {
+    run.tools().iter().any(|tool| tool.name == call.name && !coach::only_reads(tool))
+}
+
+/// A model's list without its blanks and repeats, each item in `room` bytes at most.
+pub(super) fn lines(items: &[String], room: usize) -> Vec<String> {
+    let distinct =
+        items.iter().enumerate().filter(|(at, it)| !it.trim().is_empty() && !items[..*at].contains(it));
+    distinct.map(|(_, item)| cut(item.trim(), room).into()).collect()
 }
