@@ -36,6 +36,8 @@ pub(super) struct Settings {
     pub(super) tools: BTreeMap<String, Arc<dyn Tool>>,
     /// In the order that they were given.
     pub(super) specs: Vec<ToolSpec>,
+    /// The names of those that are on offer however many there are.
+    pub(super) pinned: Vec<String>,
     pub(super) recall: bool,
     pub(super) arbiter: Arbiter,
     pub(super) hooks: Vec<Box<dyn Hook>>,
@@ -60,6 +62,8 @@ pub struct Builder {
     pub(super) settings: Settings,
     store: Option<(Arc<dyn Store>, Policy)>,
     pub(super) mistake: Mistake,
+    /// What is added last, since it depends on settings that may come after its call.
+    pub(super) last: Vec<Box<dyn FnOnce(Self) -> Self + Send + Sync>>,
 }
 
 impl Builder {
@@ -71,6 +75,7 @@ impl Builder {
             instructions: String::new(),
             tools: BTreeMap::new(),
             specs: Vec::new(),
+            pinned: Vec::new(),
             recall: false,
             arbiter: Arbiter {
                 strategy: Box::new(ReAct),
@@ -92,7 +97,7 @@ impl Builder {
             runs: None,
             home: None,
         };
-        Self { settings, store: None, mistake: Mistake::default() }
+        Self { settings, store: None, mistake: Mistake::default(), last: Vec::new() }
     }
 
     fn set(mut self, change: impl FnOnce(&mut Settings)) -> Self {
@@ -235,8 +240,10 @@ impl Builder {
     }
 
     /// Checks the settings.
-    pub fn build(self) -> Result<Kernel, Error> {
-        let Self { mut settings, store, mistake } = self;
+    pub fn build(mut self) -> Result<Kernel, Error> {
+        let last = std::mem::take(&mut self.last);
+        let Self { mut settings, store, mistake, .. } =
+            last.into_iter().fold(self, |builder, add| add(builder));
         mistake.check()?;
         let Tier { window, observation, tools, reply_tokens, patience } = settings.tier;
         let roomy = window >= 2_000 && observation >= 500 && tools > 0 && reply_tokens > 0 && patience > 0;

@@ -44,7 +44,8 @@ pub(super) fn room(run: &State, tier: Tier, bytes: usize) -> usize {
     let least = tier.window / 8;
     let Some(opening) = run.opening().filter(|_| bytes > share(least)) else { return share(least) };
     let tools = serde_json::to_vec(run.tools()).map_or(0, |json| json.len());
-    let fixed = opening.instructions.len() + opening.task.bytes() + tools + tier.window / 4;
+    let instructed = run.instructed().map(|(_, text)| text.len()).sum::<usize>();
+    let fixed = opening.instructions.len() + instructed + opening.task.bytes() + tools + tier.window / 4;
     share(tier.window.saturating_sub(fixed).clamp(least, tier.window / 2))
 }
 

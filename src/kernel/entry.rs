@@ -45,6 +45,13 @@ pub enum Entry {
     Aside(Aside),
     /// A hook put this on record, in the step before this entry.
     Remarked(Remark),
+    /// A hook [added](super::Scene::instruct) to the standing instructions, in the step before this entry.
+    Instructed {
+        /// Which part of them.
+        name: String,
+        /// Its text from now on.
+        text: String,
+    },
     /// The model's view was made smaller.
     Compacted(Compaction),
     /// An answer was checked.
@@ -63,7 +70,7 @@ impl Entry {
     }
 
     pub(super) fn is_marginal(&self) -> bool {
-        matches!(self, Self::Aside(_) | Self::Remarked(_))
+        matches!(self, Self::Aside(_) | Self::Remarked(_) | Self::Instructed { .. })
     }
 }
 

@@ -30,18 +30,24 @@ pub(super) const PASSED_OVER: &str = "Not done: it was waiting for a person when
 pub(super) const WITHHELD: &str = "[cut: the run was stopped, and this result was not kept]";
 pub(super) const PROBE: &str = "Call the tool `ping`.";
 
-pub(super) fn system(Opening { instructions, by_text, .. }: &Opening, tools: &[ToolSpec]) -> String {
-    let mut parts = vec![instructions.clone()];
-    if !tools.is_empty() {
-        parts.extend([RULES.into()].into_iter().chain(by_text.then(|| text_protocol(tools))));
+pub(super) fn system(Opening { instructions, by_text, .. }: &Opening, run: &State) -> String {
+    match run.tools() {
+        [] => standing(instructions, "", run, ""),
+        tools if *by_text => standing(instructions, RULES, run, &text_protocol(tools)),
+        _ => standing(instructions, RULES, run, ""),
     }
-    parts.retain(|part| !part.is_empty());
-    parts.join("\n\n")
 }
 
 /// The standing instructions, once no tool can be called.
-pub(super) fn system_without_tools(opening: &Opening) -> String {
-    format!("{}\n\n{RULES}", opening.instructions).trim_start().into()
+pub(super) fn system_without_tools(opening: &Opening, run: &State) -> String {
+    standing(&opening.instructions, RULES, run, "")
+}
+
+/// What hooks added comes after the rules, so that it can make an exception to them.
+fn standing(instructions: &str, rules: &str, run: &State, protocol: &str) -> String {
+    let parts =
+        [instructions, rules].into_iter().chain(run.instructed().map(|(_, text)| text)).chain([protocol]);
+    Vec::from_iter(parts.filter(|part| !part.is_empty())).join("\n\n")
 }
 
 /// Tags and JSON, as most open models were trained to call tools.

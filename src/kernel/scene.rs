@@ -87,6 +87,15 @@ impl Scene<'_> {
         }
     }
 
+    /// Adds to the standing instructions for the rest of the run, in place of any earlier text with this name. An empty
+    /// text withdraws that. The model obeys it and it is never compacted, so it must be trusted, and fit the tier.
+    pub fn instruct(&self, name: &str, text: &str) {
+        let earlier = self.instructed().find(|(earlier, _)| *earlier == name).map_or("", |(_, text)| text);
+        if !self.is_replay() && earlier != text {
+            self.0.margin.open().entries.push(Entry::Instructed { name: name.into(), text: text.into() });
+        }
+    }
+
     /// The remarks of this kind on the task in hand, with those that are not in the journal yet.
     pub fn remarks_so_far(&self, kind: &str) -> Vec<Remark> {
         let margin = self.0.margin.open();

@@ -15,6 +15,8 @@ use crate::domain::{Digest, ToolSpec, Usage};
 pub struct State {
     entries: Vec<Entry>,
     calls: Vec<Place>,
+    /// The names and texts of what hooks have added to the instructions.
+    instructed: Vec<(String, String)>,
     pub(super) turn: Turn,
     /// The tier and the most steps of the kernel that runs it. They are settings, so the journal leaves them out.
     pub(super) limits: Option<(Tier, u32)>,
@@ -111,6 +113,11 @@ impl State {
     /// How the task in hand was set.
     pub fn opening(&self) -> Option<&Opening> {
         if let Some(Entry::Began(opening)) = self.turn().first() { Some(opening) } else { None }
+    }
+
+    /// What hooks have [added](super::Scene::instruct) to its instructions: names and texts, the oldest first.
+    pub fn instructed(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.instructed.iter().map(|(name, text)| (name.as_str(), text.as_str()))
     }
 
     /// The tools on offer.
@@ -232,6 +239,10 @@ impl State {
             }
             Entry::Offered(tools) => turn.tools.extend(tools.iter().cloned()),
             Entry::Told(feedback, _) => turn.owed.retain(|owed| owed != feedback),
+            Entry::Instructed { name, text } => {
+                self.instructed.retain(|(earlier, _)| earlier != name);
+                self.instructed.extend((!text.is_empty()).then(|| (name.clone(), text.clone())));
+            }
             Entry::Checked(_) => turn.stale = 0,
             Entry::Ended(Ending::AwaitingApproval(_)) | Entry::Resumed => {
                 let waits = entry != Entry::Resumed;

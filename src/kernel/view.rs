@@ -90,8 +90,13 @@ impl View {
 
     pub(super) fn catch_up(&mut self, run: &State) {
         let new = &run.entries()[self.cursor.0..];
-        if new.iter().any(|entry| matches!(entry, Entry::Began(_) | Entry::Offered(_) | Entry::Compacted(_)))
-        {
+        let changes_the_start = |entry: &Entry| {
+            matches!(
+                entry,
+                Entry::Began(_) | Entry::Offered(_) | Entry::Instructed { .. } | Entry::Compacted(_)
+            )
+        };
+        if new.iter().any(changes_the_start) {
             self.start_over(run);
         }
         for (at, entry) in run.entries().iter().enumerate().skip(self.cursor.0) {
@@ -126,8 +131,8 @@ impl View {
         let mut so_far = run.entries().iter().take(self.dropped + 1);
         self.task = so_far.rposition(|entry| matches!(entry, Entry::Began(_))).unwrap_or_default();
         let Some(opening) = run.opening() else { return };
-        (self.by_text, self.request.system) = (opening.by_text, prompts::system(opening, run.tools()));
-        self.plain.system = prompts::system_without_tools(opening);
+        (self.by_text, self.request.system) = (opening.by_text, prompts::system(opening, run));
+        self.plain.system = prompts::system_without_tools(opening, run);
         if !self.by_text {
             self.request.tools = run.tools().to_vec();
         }

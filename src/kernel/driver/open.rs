@@ -86,12 +86,13 @@ impl Driver<'_> {
 
         let mut chosen = allowed.clone();
         if allowed.len() > settings.tier.tools {
-            let specs = named(&allowed);
+            let mut specs = named(&allowed);
+            specs.retain(|spec| !settings.pinned.contains(&spec.name));
             let best = lookup::by_relevance(&task.text, &specs)
                 .take(settings.tier.tools)
                 .map(|(spec, _)| &spec.name);
             let wanted = Vec::from_iter(best.chain(task.deliverables.iter().map(|wanted| &wanted.tool)));
-            chosen.retain(|name| wanted.contains(&name));
+            chosen.retain(|name| wanted.contains(&name) || settings.pinned.contains(name));
         }
         let mut offered = chosen.clone();
         self.hooks(Side::After, Phase::Route, Subject::Tools(&mut offered)).await?;

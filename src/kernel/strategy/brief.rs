@@ -27,7 +27,7 @@ pub(super) enum Tools {
 
 /// A request that ends in `question`, and leaves `spare` bytes of the tier's window free. It offers no tools.
 pub(super) fn request(run: &State, detail: Tools, question: &str, spare: usize) -> Request {
-    let system = run.opening().map(prompts::system_without_tools).unwrap_or_default();
+    let system = run.opening().map(|it| prompts::system_without_tools(it, run)).unwrap_or_default();
     let room = run.tier().window.saturating_sub(system.len() + question.len() + spare + FRAME);
     let parts = |room| [tools(run, detail, room), task(run, room), known(run, room)];
     let mut shown = parts(room);

@@ -54,7 +54,9 @@ impl Grounds {
     fn of(run: &State) -> Self {
         let given = run.entries().iter().flat_map(|entry| match entry {
             Entry::Began(opening) => vec![opening.instructions.clone(), prompts::task(&opening.task)],
-            Entry::Told(Feedback::Strategy, text) | Entry::Ended(Ending::Answered(text)) => {
+            Entry::Told(Feedback::Strategy, text)
+            | Entry::Instructed { text, .. }
+            | Entry::Ended(Ending::Answered(text)) => {
                 vec![text.clone()]
             }
             _ => Vec::new(),

@@ -177,6 +177,8 @@ pub enum StepKind {
     Aside { model: String, usage: Usage },
     /// A hook put this on record.
     Remarked { remark: kernel::Remark },
+    /// A hook set this part of the standing instructions, such as a skill.
+    Instructed { name: String, text: String },
     /// The model's view was made smaller.
     Compacted,
     /// An answer was checked, and this is wrong with it.
@@ -229,6 +231,7 @@ impl StepKind {
             Entry::Offered(tools) => Self::Offered { tools: names(tools) },
             Entry::Told(_, text) => Self::Told { text: text.clone() },
             Entry::Noted(note) => Self::Noted { note: note.clone() },
+            Entry::Instructed { name, text } => Self::Instructed { name: name.clone(), text: text.clone() },
             Entry::Compacted(_) => Self::Compacted,
             Entry::Checked(it) => Self::Checked {
                 answer: it.answer.clone(),
