@@ -83,6 +83,9 @@ mod manual {
     struct Healing;
     #[doc = include_str!("../docs/fabrication.md")]
     struct Fabrication;
+    #[cfg(feature = "skills")]
+    #[doc = include_str!("../docs/skills.md")]
+    struct Skills;
     #[doc = include_str!("../docs/deployment.md")]
     struct Deployment;
     #[doc = include_str!("../docs/pace.md")]

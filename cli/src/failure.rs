@@ -51,6 +51,8 @@ impl From<Error> for Failure {
             Error::UnknownEntity(_)
             | Error::UnknownGoal(_)
             | Error::UnknownFollowUp(_)
+            | Error::UnknownSkill(_)
+            | Error::UnknownVersion(_)
             | Error::UnknownAction(_)
             | Error::UnknownWake(_) => Exit::NotFound,
             Error::NotOpen { .. } | Error::Full { .. } | Error::Busy(_) => Exit::Conflict,

@@ -25,6 +25,12 @@ pub enum Error {
     /// The entity has no open follow-up with this number.
     #[error("there is no open follow-up {0}")]
     UnknownFollowUp(u64),
+    /// The agent has no skill with this name.
+    #[error("there is no skill {0:?}")]
+    UnknownSkill(String),
+    /// There is no version with this number.
+    #[error("there is no version {0}: it never existed, or is no longer kept")]
+    UnknownVersion(u64),
     /// There is no action with this id.
     #[error("there is no action {0}")]
     UnknownAction(ActionId),
@@ -133,6 +139,8 @@ pub enum Invalid {
     Cron { value: String, cause: String },
     #[error("{0:?} is not a time of day such as \"22:00\" or \"7am\"")]
     TimeOfDay(String),
+    #[error("{path}: {cause}")]
+    Skill { path: String, cause: String },
     #[error("a money budget needs prices: give each model one with `price`")]
     NoPrices,
     #[error("a money budget needs a price for the model {0:?}: give it one with `price`")]

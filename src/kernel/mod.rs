@@ -24,6 +24,8 @@ mod replay;
 mod run;
 mod running;
 mod scene;
+#[cfg(feature = "skills")]
+pub mod skill;
 mod state;
 mod strategy;
 mod task;

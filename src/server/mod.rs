@@ -76,6 +76,8 @@ pub struct Server {
     kernels: Vec<Kernel>,
     tokens: Vec<Token>,
     webhooks: Vec<Webhook>,
+    #[cfg(feature = "skills")]
+    skills: Vec<crate::kernel::skill::Library>,
 }
 
 impl Server {
@@ -100,6 +102,13 @@ impl Server {
     /// agent `x/runs`.
     pub fn kernel(mut self, kernel: Kernel) -> Self {
         self.kernels.push(kernel);
+        self
+    }
+
+    /// Serves the skills of one of its agents, with their versions.
+    #[cfg(feature = "skills")]
+    pub fn skills(mut self, library: crate::kernel::skill::Library) -> Self {
+        self.skills.push(library);
         self
     }
 
@@ -144,6 +153,8 @@ impl Server {
         let guarded = api::routes().merge(remote::for_workers()).merge(health::metrics(&app));
         #[cfg(feature = "mcp")]
         let guarded = guarded.merge(mcp::routes(&app));
+        #[cfg(feature = "skills")]
+        let guarded = guarded.route_layer(axum::Extension(std::sync::Arc::<[_]>::from(self.skills)));
         let router = guarded
             .route_layer(from_fn_with_state(app.clone(), access::guard))
             .merge(remote::for_jobs(app.agents().values().filter_map(|agent| agent.remote().ok())))

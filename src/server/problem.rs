@@ -54,6 +54,8 @@ impl From<Error> for Problem {
             Error::UnknownEntity(_)
             | Error::UnknownGoal(_)
             | Error::UnknownFollowUp(_)
+            | Error::UnknownSkill(_)
+            | Error::UnknownVersion(_)
             | Error::UnknownAction(_)
             | Error::UnknownWake(_) => (StatusCode::NOT_FOUND, "not_found"),
             Error::NotOpen { .. } => (StatusCode::CONFLICT, "not_open"),

@@ -15,5 +15,7 @@ mod kill;
 mod offering;
 mod rig;
 mod scene;
+#[cfg(feature = "skills")]
+mod skills;
 mod strategies;
 mod wakes;

@@ -15,6 +15,8 @@ mod profile;
 mod routes;
 mod runs;
 mod signals;
+#[cfg(feature = "skills")]
+mod skills;
 mod sse;
 mod tasks;
 mod wakes;
@@ -51,6 +53,8 @@ pub(super) fn routes() -> Router<App> {
         ledger::routes(),
         actions::routes(),
         runs::routes(),
+        #[cfg(feature = "skills")]
+        skills::routes(),
         events::routes(),
     ];
     let all = OpenApiRouter::with_openapi(openapi::outline());

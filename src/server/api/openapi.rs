@@ -61,8 +61,11 @@ pub(super) fn complete(operation: &mut Operation, path: &str, tag: &str, role: O
     let parameters = names.map(|name| {
         let (schema, description) = match name {
             "agent" => (String::schema(), "The agent's name.".into()),
+            "skill" => (String::schema(), "The skill's name.".into()),
             "goal" => (String::schema(), "The goal's key.".into()),
-            "wake" | "follow_up" => (u64::schema(), format!("The {}'s number.", name.replace('_', "-"))),
+            "wake" | "follow_up" | "version" => {
+                (u64::schema(), format!("The {}'s number.", name.replace('_', "-")))
+            }
             _ => (String::schema(), format!("The {name}'s id.")),
         };
         let parameter =

@@ -6,6 +6,8 @@ mod agent;
 mod entity;
 mod event;
 mod run;
+#[cfg(feature = "skills")]
+mod skill;
 mod wake;
 
 pub(super) use action::state as action_state;
@@ -14,4 +16,6 @@ pub use agent::{Agent, AgentKind};
 pub use entity::{Cadence, Entity, EntityState, FollowUp, Goal, Signal, SignalState, Spend, Spending};
 pub use event::{Event, Happening};
 pub use run::{Call, Ending, EndingStatus, Journal, Run, RunState, RunSummary, Step, StepKind};
+#[cfg(feature = "skills")]
+pub use skill::{Skill, SkillDiff, SkillVersion};
 pub use wake::{Detail, Ticket, Verified, Wake};

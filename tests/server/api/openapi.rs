@@ -153,6 +153,10 @@ async fn schemathesis_finds_no_5xx_and_no_reply_off_its_schema() {
     watcher.add_follow_up("acme/api", wakeloop::FollowUp::new("Ask.", watcher.now())).await.unwrap();
     watcher.finished("acme/api", 1).await.unwrap();
 
-    let site = Site::with(|it| it, |it| it.agent(watcher).kernel(kernel)).await;
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("SKILL.md"), "---\nname: deploy\ndescription: Ships.\n---\nGo.")
+        .unwrap();
+    let skills = wakeloop::kernel::skill::Skills::in_folders([folder.path()]).library(&watcher);
+    let site = Site::with(|it| it, |it| it.agent(watcher).kernel(kernel).skills(skills)).await;
     println!("{}", client("openapi.py", &[&site.url, OWNER]).await);
 }
