@@ -14,6 +14,7 @@ mod init;
 mod mcp;
 mod replay;
 mod run;
+mod skills;
 mod spanning;
 mod start;
 mod status;
@@ -49,6 +50,8 @@ pub(crate) enum Command {
     Goals(goals::Args),
     /// List, add or close dated promises
     FollowUps(follow_ups::Args),
+    /// List skills, and compare or roll back their versions
+    Skills(skills::Args),
     /// List an entity's signals
     Signals(history::Signals),
     /// List an entity's wakes, or show one
@@ -97,6 +100,7 @@ impl Command {
             Self::Wake(args) => wake::run(args, global).await,
             Self::Goals(args) => goals::run(args, global).await,
             Self::FollowUps(args) => follow_ups::run(args, global).await,
+            Self::Skills(args) => skills::run(args, global).await,
             Self::Signals(args) => history::signals(args, global).await,
             Self::Wakes(args) => wakes::run(args, global).await,
             Self::Actions(args) => history::actions(args, global).await,

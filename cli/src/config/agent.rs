@@ -35,6 +35,7 @@ section_with_reach! {
         fabrication_guard: Key<bool>,
         ask_a_person: Key<bool>,
         files: Key<Files>,
+        pub(super) skills: Key<super::skills::Skills>,
         fetch: Key<Fetch>,
     }
 }
@@ -104,6 +105,7 @@ impl Agent {
             span_if_on(&self.fabrication_guard),
             span_if_on(&self.ask_a_person),
             span(&self.files),
+            span(&self.skills),
             span(&self.fetch),
         ];
         refuse(for_the_kernel, "this is for the built-in agent, and not for a `command` or a `remote` one")

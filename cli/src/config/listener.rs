@@ -80,6 +80,8 @@ impl<'a> Listener<'a> {
                 None => server.agent(worker.handle.clone()),
             };
             server = worker.runs.iter().cloned().fold(server, server::Server::kernel);
+            let library = file.skills().map(|skills| skills.library(&worker.handle));
+            server = library.into_iter().fold(server, server::Server::skills);
             for webhook in &file.document.webhooks {
                 server = server.webhook(file.locate(webhook.build(file.name(), &file.place))?);
             }

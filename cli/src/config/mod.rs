@@ -17,6 +17,7 @@ mod reach;
 mod rules;
 mod server;
 mod settings;
+mod skills;
 mod source;
 mod store;
 mod tool;

@@ -36,6 +36,7 @@ pub(crate) async fn try_all(files: &[File], tell: &mut dyn FnMut(Finding)) -> Re
         let mut trial = Trial { file, tell: &mut *tell, tools: Vec::new() };
         trial.storage().await;
         trial.tools().await;
+        trial.skills();
         if !file.is_control_only() {
             trial.work().await;
         }
@@ -113,6 +114,21 @@ impl Trial<'_> {
         }
         if let Err(mistake) = distinct(self.tools.clone()) {
             self.judged("tools", Err(mistake));
+        }
+    }
+
+    fn skills(&mut self) {
+        for skill in self.file.skills().iter().flat_map(|skills| skills.read()) {
+            match skill {
+                Ok(skill) => {
+                    let size = format!("{} bytes", skill.instructions.len());
+                    self.found(
+                        format!("skill {}", skill.name),
+                        Ok([vec![size], skill.notes].concat().join("; ")),
+                    )
+                }
+                Err(fault) => self.found("skill", Err(fault.into())),
+            };
         }
     }
 

@@ -120,7 +120,9 @@ impl File {
         model: wakeloop::model::Provider,
         tools: &Tools,
     ) -> Result<kernel::Builder, Mistake> {
-        Ok(Agent::kernel(value(&self.document.agent), model)?.name(self.name()).tools(tools.clone()))
+        let kernel =
+            Agent::kernel(value(&self.document.agent), model)?.name(self.name()).tools(tools.clone());
+        self.with_skills(kernel)
     }
 
     pub(super) fn runs(&self, tools: &Tools, store: Database) -> Result<Option<Kernel>, Mistake> {

@@ -67,6 +67,11 @@ pub(crate) fn done(
     if global.json { json(&Tagged { agent, view }) } else { say(sentence) }
 }
 
+/// Shows one thing: as an object, or as lines of text.
+pub(crate) fn text(global: &Global, agent: &str, view: impl Serialize, text: &str) -> Result<(), Failure> {
+    if global.json { json(&Tagged { agent, view }) } else { text.lines().try_for_each(say) }
+}
+
 pub(crate) fn say(sentence: &str) -> Result<(), Failure> {
     print(&(escape(sentence) + "\n"))
 }

@@ -206,6 +206,7 @@ fn the_manual_names_every_key() {
         "[[entities]]",
         "[model]",
         "[agent]",
+        "[agent.skills]",
         "[agent.files]",
         "[agent.files.write]",
         "[agent.fetch]",

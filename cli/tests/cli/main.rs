@@ -17,6 +17,7 @@ mod logging;
 mod running;
 mod service;
 mod serving;
+mod skills;
 mod stand_in;
 mod starters;
 mod stdio;
