@@ -29,7 +29,9 @@ impl Failure {
             _ if interrupted.is_some() => (Cause::Interrupted, None),
             Some(model::Error::RateLimited { retry_after, .. }) => (Cause::RateLimited, *retry_after),
             Some(model::Error::Account(_)) => (Cause::Account, None),
-            Some(model::Error::Transient(_) | model::Error::Unfinished(_)) => (Cause::Outage, None),
+            Some(model::Error::Transient(_) | model::Error::Unfinished(_) | model::Error::Unreserved(_)) => {
+                (Cause::Outage, None)
+            }
             Some(model::Error::OverBudget { resets_in, .. }) => (Cause::Budget, Some(*resets_in)),
             Some(model::Error::BadRequest(_)) | None => (Cause::Error, None),
         };

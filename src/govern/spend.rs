@@ -70,9 +70,7 @@ impl Envelope {
                         message,
                     });
                 }
-                Err(error) => {
-                    return Err(model::Error::transient(format!("its cost could not be reserved: {error}")));
-                }
+                Err(error) => return Err(model::Error::Unreserved(error.to_string())),
             }
         }
     }

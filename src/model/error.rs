@@ -30,6 +30,9 @@ pub enum Error {
         /// Which budget, and what the call needed.
         message: String,
     },
+    /// The store could not reserve the call's cost, so it was not made. The model is not at fault.
+    #[error("the model was not called, since its cost could not be reserved: {0}")]
+    Unreserved(String),
     /// The request or the model's settings are at fault. The same call will fail again.
     #[error("the model request is not valid: {0}")]
     BadRequest(String),

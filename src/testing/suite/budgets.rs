@@ -294,7 +294,7 @@ pub(super) async fn no_model_is_called_while_the_store_is_unreachable(world: Wor
     let (turn, model) = (process.next_turn().await, ScriptedModel::default());
     for link in [Link::Down, Link::LosingOneReply] {
         process.set_link(link);
-        assert!(matches!(turn.meter(model.clone()).complete(&request()).await, Err(Error::Transient(_))));
+        assert!(matches!(turn.meter(model.clone()).complete(&request()).await, Err(Error::Unreserved(_))));
     }
     assert_eq!(model.requests(), []);
 }
