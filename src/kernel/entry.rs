@@ -41,7 +41,7 @@ pub enum Entry {
     Noted(Value),
     /// The strategy with this name took over.
     Switched(String),
-    /// A hook or a verifier called a model, in the step before this entry.
+    /// A hook or a verifier called a model, or [set a reply aside](Thought::again), in the step before this entry.
     Aside(Aside),
     /// A hook put this on record, in the step before this entry.
     Remarked(Remark),
@@ -67,6 +67,10 @@ pub enum Entry {
 impl Entry {
     pub(super) fn as_remark(&self) -> Option<&Remark> {
         if let Self::Remarked(remark) = self { Some(remark) } else { None }
+    }
+
+    pub(super) fn as_reply(&self) -> Option<&Thought> {
+        if let Self::Thought(it) | Self::Consulted(it) = self { Some(it) } else { None }
     }
 
     pub(super) fn is_marginal(&self) -> bool {
@@ -112,9 +116,22 @@ pub struct Thought {
     /// The model's name, if a hook chose another than the kernel's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
+    /// Whether a hook, such as the cache, gave the reply, so that no model was called.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stood_in: bool,
     /// Whether a hook changed `reply`. The original is not kept, since the hook may have removed a secret.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub amended: bool,
+    /// A hook sets this to go through think again, eight times at most. The reply then becomes an [`Aside`].
+    #[serde(skip)]
+    pub again: bool,
+}
+
+impl Thought {
+    /// Whether it was of no use: empty, cut off, or with only calls that could not be healed.
+    pub(super) fn is_broken(&self) -> bool {
+        self.calls.is_empty() && !self.rejected.is_empty()
+    }
 }
 
 /// What a call gave.

@@ -33,7 +33,7 @@ pub enum Subject<'a> {
         request: &'a mut Request,
         /// The model to call. Whichever it is, the call is held to the budgets.
         model: &'a mut Arc<dyn Model>,
-        /// Set this to stand in for the call.
+        /// Set this to stand in for the call. It takes a step, but the receipt counts no model call.
         reply: &'a mut Option<Reply>,
     },
     /// After think, if the call failed.
@@ -45,7 +45,7 @@ pub enum Subject<'a> {
         /// Set this to go through think again instead, eight times at most.
         again: &'a mut bool,
     },
-    /// After think: the request as it was sent, and the reply.
+    /// After think: the request as it was sent, and the reply, which can be [asked for again](Thought::again).
     Thought(&'a Request, &'a mut Thought),
     /// Before act, for each call of a reply before any of them runs.
     Call {

@@ -67,7 +67,9 @@ impl Receipt {
             Entry::Checked(check) => Some(check),
             _ => None,
         });
-        let asides = state.turn().iter().filter(|entry| matches!(entry, Entry::Aside(_)));
+        let called = |entry: &&Entry| {
+            matches!(entry, Entry::Aside(_)) || entry.as_reply().is_some_and(|it| !it.stood_in)
+        };
         Self {
             run: run.into(),
             task: match state.turn().first() {
@@ -76,7 +78,7 @@ impl Receipt {
             },
             verdict,
             tools,
-            model_calls: state.turn.steps + asides.count() as u32,
+            model_calls: state.turn().iter().filter(called).count() as u32,
             usage: state.turn.usage,
             deliverables: state
                 .deliverables()

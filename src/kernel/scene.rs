@@ -9,6 +9,7 @@ use super::driver::Driver;
 use super::entry::{Aside, Entry, Remark};
 use crate::agent::Wake;
 use crate::domain::Digest;
+use crate::domain::clock::Timestamp;
 use crate::model::{self, Model, Reply, Request};
 use crate::tool::Context;
 
@@ -43,6 +44,11 @@ impl Scene<'_> {
         &self.0.kernel.0.model
     }
 
+    /// The time, by the clock of the run's store or else the kernel's.
+    pub fn now(&self) -> Timestamp {
+        self.0.clock().now()
+    }
+
     /// The wake that governs the run, if any does.
     pub fn wake(&self) -> Option<&Wake> {
         self.0.wake()
@@ -61,8 +67,8 @@ impl Scene<'_> {
     /// Calls a model outside the conversation. The call is held to the run's budgets and counts towards its tokens,
     /// though not its steps. The reply is journaled, and a replay is given that.
     pub async fn consult(&self, model: &Arc<dyn Model>, request: &Request) -> Result<Reply, model::Error> {
-        let asked = Digest::of_json(&serde_json::json!(request));
         if let Some(record) = self.0.record() {
+            let asked = digest(request);
             let replayed = &mut self.0.margin.open().replayed;
             let recorded =
                 record.iter().enumerate().skip(self.turn.began).find_map(|(at, entry)| match entry {
@@ -75,9 +81,13 @@ impl Scene<'_> {
                 .ok_or(model::Error::BadRequest("the journal has no reply to this request".into()));
         }
         let reply = self.0.complete(model, request, None).await?;
-        let aside = Aside { model: model.name().into(), asked, reply: reply.clone() };
-        self.0.margin.open().entries.push(Entry::Aside(aside));
+        self.set_aside(&**model, request, reply.clone());
         Ok(reply)
+    }
+
+    pub(super) fn set_aside(&self, model: &dyn Model, request: &Request, reply: Reply) {
+        let aside = Aside { model: model.name().into(), asked: digest(request), reply };
+        self.0.margin.open().entries.push(Entry::Aside(aside));
     }
 
     /// Puts a remark into the journal and the receipt. The model does not see it.
@@ -102,6 +112,10 @@ impl Scene<'_> {
         let unwritten = margin.entries.iter().filter_map(Entry::as_remark);
         self.remarks().chain(unwritten).filter(|remark| remark.kind == kind).cloned().collect()
     }
+}
+
+fn digest(request: &Request) -> Digest {
+    Digest::of_json(&serde_json::json!(request))
 }
 
 impl Deref for Scene<'_> {

@@ -216,10 +216,10 @@ impl State {
             }
             Entry::Aside(aside) => turn.usage += aside.reply.usage,
             Entry::Switched(_) => (turn.stage, turn.stale, turn.misfires, turn.owed) = (at, 0, 0, Vec::new()),
-            Entry::Thought(Thought { reply, calls, rejected, .. }) => {
+            Entry::Thought(thought @ Thought { reply, rejected, .. }) => {
                 (turn.steps, turn.thought_at, turn.replied_at) = (turn.steps + 1, at, at);
                 turn.usage += reply.usage;
-                turn.misfires = if calls.is_empty() && !rejected.is_empty() { turn.misfires + 1 } else { 0 };
+                turn.misfires = if thought.is_broken() { turn.misfires + 1 } else { 0 };
                 turn.owed.extend((!rejected.is_empty()).then_some(Feedback::Misfire));
             }
             Entry::Acting(calls) => {

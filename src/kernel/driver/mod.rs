@@ -272,11 +272,11 @@ impl<'a> Driver<'a> {
         if let Host::Wake { wake, .. } = &self.host { Some(wake) } else { None }
     }
 
-    fn pauses(&self) -> bool {
+    pub(super) fn pauses(&self) -> bool {
         matches!(self.host, Host::Wake { pauses: true, .. })
     }
 
-    fn clock(&self) -> &dyn Clock {
+    pub(super) fn clock(&self) -> &dyn Clock {
         self.wake().map_or(&*self.kernel.0.clock, |wake| wake.envelope().clock())
     }
 

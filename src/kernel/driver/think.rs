@@ -10,11 +10,11 @@ use crate::domain::event::Kind;
 use crate::kernel::entry::{Entry, Thought};
 use crate::kernel::heal::{Healed, Rejection, heal};
 use crate::kernel::hook::{Phase, Side, Subject};
-use crate::kernel::{Ending, context, prompts};
+use crate::kernel::{Ending, Scene, context, prompts};
 use crate::model::{self, Delta, Finish, Model, Reply, Request};
 
 const MAX_CALLS: usize = 32;
-/// How many times hooks can have a call that failed made again.
+/// How many times hooks can have a call made again.
 const AGAIN: usize = 8;
 
 impl Driver<'_> {
@@ -50,8 +50,8 @@ impl Driver<'_> {
         tools: &[ToolSpec],
         with_tools: bool,
     ) -> Result<Thought, Ending> {
-        let mut failures = 0;
-        let (request, reply, model) = loop {
+        let mut repeats = 0..AGAIN;
+        loop {
             // The request is lent to the model, and copied only if a hook may change it.
             let (mut request, mut model, mut reply) =
                 (Cow::Borrowed(asked), self.kernel.0.model.clone(), None);
@@ -64,35 +64,46 @@ impl Driver<'_> {
             }
             self.follow_the_record()?;
             let chosen = (!Arc::ptr_eq(&model, &self.kernel.0.model)).then(|| model.name().into());
-            let error = match (self.recorded(), reply) {
+            let (reply, chosen, stood_in) = match (self.recorded(), reply) {
                 (Some(Some(Entry::Thought(it) | Entry::Consulted(it))), _) if it.amended => {
                     return Ok(it.clone());
                 }
                 (Some(Some(Entry::Thought(it) | Entry::Consulted(it))), _) => {
-                    break (request, it.reply.clone(), it.model.clone());
+                    (it.reply.clone(), it.model.clone(), it.stood_in)
                 }
                 (Some(_), _) => return Err(off_the_record("a model call")),
-                (None, Some(reply)) => break (request, reply, chosen),
+                (None, Some(reply)) => {
+                    if !reply.text.is_empty() {
+                        self.emit(|| Kind::Wrote(reply.text.clone()));
+                    }
+                    (reply, chosen, true)
+                }
                 (None, None) => match self.ask(&model, &request).await {
-                    Ok(reply) => break (request, reply, chosen),
-                    Err(error) => error,
+                    Ok(reply) => (reply, chosen, false),
+                    Err(error) => {
+                        let mut again = false;
+                        let subject = Subject::Failure { model: &*model, error: &error, again: &mut again };
+                        self.hooks(Side::After, Phase::Think, subject).await?;
+                        if again && repeats.next().is_some() {
+                            continue;
+                        }
+                        return Err(error.into());
+                    }
                 },
             };
-            let mut again = false;
-            let subject = Subject::Failure { model: &*model, error: &error, again: &mut again };
-            self.hooks(Side::After, Phase::Think, subject).await?;
-            failures += 1;
-            if !again || failures > AGAIN {
-                return Err(error.into());
-            }
-        };
 
-        let given = self.has_hooks().then(|| reply.clone());
-        let mut thought = Thought { model, ..Self::read(reply, tools, with_tools) };
-        self.hooks(Side::After, Phase::Think, Subject::Thought(&request, &mut thought)).await?;
-        thought.amended = given.is_some_and(|given| given != thought.reply);
-        self.emit(|| Kind::Replied(thought.reply.usage));
-        Ok(thought)
+            let given = self.has_hooks().then(|| reply.clone());
+            let mut thought = Thought { model: chosen, stood_in, ..Self::read(reply, tools, with_tools) };
+            self.hooks(Side::After, Phase::Think, Subject::Thought(&request, &mut thought)).await?;
+            thought.amended = given.is_some_and(|given| given != thought.reply);
+            self.emit(|| Kind::Replied(thought.reply.usage));
+            if !std::mem::take(&mut thought.again) || self.record().is_some() || repeats.next().is_none() {
+                return Ok(thought);
+            }
+            if !stood_in {
+                Scene(self).set_aside(&*model, &request, thought.reply);
+            }
+        }
     }
 
     async fn ask(&self, model: &Arc<dyn Model>, request: &Request) -> Result<Reply, model::Error> {
@@ -132,7 +143,8 @@ impl Driver<'_> {
         if text.trim().is_empty() && calls.is_empty() && rejected.is_empty() {
             rejected.push(problem(prompts::EMPTY));
         }
-        Thought { reply, text, calls, rejected, with_tools, model: None, amended: false }
+        let (model, stood_in, amended, again) = Default::default();
+        Thought { reply, text, calls, rejected, with_tools, model, stood_in, amended, again }
     }
 
     pub(super) fn moved(&self, step: impl FnOnce() -> Move) {
