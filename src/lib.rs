@@ -92,6 +92,8 @@ mod manual {
     struct Pace;
     #[doc = include_str!("../docs/cost.md")]
     struct Cost;
+    #[doc = include_str!("../docs/routing.md")]
+    struct Routing;
     #[cfg(all(feature = "server", feature = "mcp"))]
     #[doc = include_str!("../docs/mcp.md")]
     struct Mcp;

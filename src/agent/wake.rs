@@ -15,7 +15,7 @@ use crate::domain::goal::{Change, Edit, Goal};
 use crate::domain::signal::Signal;
 use crate::domain::step::Proposals;
 use crate::domain::text::{cut, describe};
-use crate::domain::wake::{Cause, Claim, Conclusion, Detail, Outcome, Pace, Trigger};
+use crate::domain::wake::{Cause, Chooser, Claim, Conclusion, Detail, Outcome, Pace, Trigger};
 use crate::domain::{BoxError, Id, Usage};
 use crate::govern::{self, Envelope, Failure, Permit};
 use crate::model::{self, Finish, Message, Model, Reply};
@@ -54,6 +54,8 @@ pub(crate) struct Log {
     pub(crate) warnings: Vec<String>,
     /// The latest failure of a model, which the agent may have wrapped or swallowed.
     pub(crate) model_error: Option<model::Error>,
+    /// Whether the agent got by without a model that is out. The next wake need not wait for that one either.
+    pub(crate) fell_back: bool,
     pub(super) unrecorded: Unrecorded,
     /// The names of the journaled runs so far.
     #[cfg(feature = "kernel")]
@@ -328,6 +330,12 @@ impl Wake {
             if let Outcome::Failed { cause: cause @ Cause::Error, .. } = &mut conclusion.outcome {
                 *cause = seen.cause;
             }
+        }
+        if log.fell_back
+            && conclusion.outcome == Outcome::Succeeded
+            && conclusion.held_by == Chooser::RateLimit
+        {
+            conclusion.retry_after = None;
         }
         let told = if matches!(conclusion.outcome, Outcome::Skipped { .. }) { "" } else { self.input() };
         let Transcript { moves, output, bills, .. } = log.transcript;

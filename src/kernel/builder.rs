@@ -64,6 +64,9 @@ pub struct Builder {
     pub(super) mistake: Mistake,
     /// What is added last, since it depends on settings that may come after its call.
     pub(super) last: Vec<Box<dyn FnOnce(Self) -> Self + Send + Sync>>,
+    /// These two come after all other hooks, whenever they were given.
+    pub(super) cache: Option<super::Cache>,
+    pub(super) router: Option<super::Router>,
 }
 
 impl Builder {
@@ -97,7 +100,14 @@ impl Builder {
             runs: None,
             home: None,
         };
-        Self { settings, store: None, mistake: Mistake::default(), last: Vec::new() }
+        Self {
+            settings,
+            store: None,
+            mistake: Mistake::default(),
+            last: Vec::new(),
+            cache: None,
+            router: None,
+        }
     }
 
     fn set(mut self, change: impl FnOnce(&mut Settings)) -> Self {
@@ -242,7 +252,7 @@ impl Builder {
     /// Checks the settings.
     pub fn build(mut self) -> Result<Kernel, Error> {
         let last = std::mem::take(&mut self.last);
-        let Self { mut settings, store, mistake, .. } =
+        let Self { mut settings, store, mistake, cache, router, .. } =
             last.into_iter().fold(self, |builder, add| add(builder));
         mistake.check()?;
         let Tier { window, observation, tools, reply_tokens, patience } = settings.tier;
@@ -255,6 +265,12 @@ impl Builder {
             return Err(Invalid::ToolName((*name).into()).into());
         }
         settings.arbiter.patience = patience;
+        let router = router.map(|router| router.around(&settings.model)).transpose()?;
+        if let Some(cache) = cache {
+            let models = router.iter().flat_map(|router| router.names());
+            settings.hooks.push(Box::new(cache.for_models(models)?));
+        }
+        settings.hooks.extend(router.map(|router| Box::new(router) as _));
         if let Some((store, policy)) = store {
             settings.home = Some(Scope::new(&settings.name, store.clone(), policy.clone())?);
             // No scheduler is to take a run for an entity of an agent with the same name.

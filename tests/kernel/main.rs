@@ -3,6 +3,7 @@
 
 mod acting;
 mod answers;
+mod caching;
 mod coaching;
 mod context;
 mod durable;
@@ -14,6 +15,7 @@ mod hooks;
 mod kill;
 mod offering;
 mod rig;
+mod routing;
 mod scene;
 #[cfg(feature = "skills")]
 mod skills;

@@ -118,7 +118,7 @@ impl Price {
         Self { cached, ..self }
     }
 
-    fn nanos(&self, usage: Usage) -> u64 {
+    pub(crate) fn nanos(&self, usage: Usage) -> u64 {
         let cached = usage.cached.min(usage.input);
         let per_million = (usage.input - cached) as f64 * self.input
             + cached as f64 * self.cached

@@ -15,7 +15,7 @@ mod units;
 mod verbs;
 mod vocabulary;
 mod voice;
-mod words;
+pub(super) mod words;
 
 use std::collections::HashSet;
 use std::fmt;

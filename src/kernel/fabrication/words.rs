@@ -4,20 +4,20 @@ use std::collections::HashSet;
 use std::sync::OnceLock;
 
 /// A set of lowercase words, written with spaces between them.
-pub(super) struct List(&'static str, OnceLock<HashSet<&'static str>>);
+pub(in crate::kernel) struct List(&'static str, OnceLock<HashSet<&'static str>>);
 
 impl List {
-    pub(super) const fn of(words: &'static str) -> Self {
+    pub(in crate::kernel) const fn of(words: &'static str) -> Self {
         Self(words, OnceLock::new())
     }
 
-    pub(super) fn has(&self, word: &str) -> bool {
+    pub(in crate::kernel) fn has(&self, word: &str) -> bool {
         self.1.get_or_init(|| self.0.split_whitespace().collect()).contains(word)
     }
 }
 
 /// A word's first letters without its ending, so that its forms compare equal.
-pub(super) fn stem(word: &str) -> &str {
+pub(in crate::kernel) fn stem(word: &str) -> &str {
     let bare = ["ing", "ies", "ied", "ed", "es", "s", "e", "y"]
         .iter()
         .find_map(|ending| word.strip_suffix(ending).filter(|rest| rest.len() >= 3))
@@ -81,7 +81,7 @@ pub(super) static GENERAL: List = List::of(
 pub(super) static PRESENT: List =
     List::of("currently current now today yesterday tonight our we latest found shows far there total");
 
-pub(super) static NEGATION: List =
+pub(in crate::kernel) static NEGATION: List =
     List::of("not no never nobody nothing none neither nor t cannot unable without");
 
 /// A sentence with one of these may describe a call that did not complete.
