@@ -1,2 +1,4 @@
 //! Real models, from Hugging Face.
 #![allow(clippy::unwrap_used, clippy::expect_used)]
+
+mod encoders;
