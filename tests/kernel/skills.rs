@@ -161,6 +161,7 @@ fn a_file_that_cannot_be_used_is_named_with_its_cause() {
         (CLEAN.replace("Ships", "Use when: it ships"), "line 3"),
         (CLEAN.replace("deploy", "../deploy"), "letters, digits and hyphens"),
         (CLEAN.replace("deploy", &"d".repeat(65)), "up to 64"),
+        (CLEAN.replace(": S", ":\u{a0}S"), "no-break space"),
         (with("name: other"), "duplicate"),
         (with("a: &a [x, x]\nb: [*a, *a]"), "not a YAML map"),
         (with(&format!("a: {}", "[".repeat(50_000))), "not a YAML map"),
@@ -337,6 +338,7 @@ async fn a_file_that_breaks_later_is_a_warning_and_a_new_one_is_seen() {
     desk.answers();
     has(&agent.wake("a").await.warnings[0], "SKILL.md: it must begin with");
     has(desk.system(), "triage: Sorts issues.");
+    has(agent.library.history("deploy").await.unwrap_err(), "SKILL.md: it must begin with");
     assert!(!offered(&desk.rig.last_request()).contains(&"refine_skill"));
 }
 

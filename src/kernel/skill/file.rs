@@ -77,6 +77,10 @@ pub(super) fn folded(name: &str) -> String {
     name.trim().to_lowercase()
 }
 
+pub(super) fn name_of_folder(file: &Path) -> String {
+    folded(&file.parent().and_then(Path::file_name).unwrap_or_default().to_string_lossy())
+}
+
 pub(super) fn is_name(name: &str) -> bool {
     name.chars().count() <= MAX_NAME && name.chars().all(|c| c.is_alphanumeric() || "-_".contains(c))
 }
@@ -128,10 +132,14 @@ impl Front {
             strict_booleans: true,
             with_snippet: false,
         };
-        let fields: Option<BTreeMap<String, Value>> = serde_saphyr::from_str_with_options(yaml, options)
-            .map_err(|error| {
-                format!("its front matter is not a YAML map (a value with `: ` in it needs quotes): {error}")
-            })?;
+        let fields = serde_saphyr::from_str_with_options::<Option<BTreeMap<String, Value>>>(yaml, options);
+        let fields = fields.map_err(|error| {
+            let hint = match yaml.contains(":\u{a0}") {
+                true => "it has a no-break space after a `:`",
+                false => "a value with `: ` in it needs quotes",
+            };
+            format!("its front matter is not a YAML map ({hint}): {error}")
+        })?;
         Ok(Self(fields.into_iter().flatten().map(|(key, value)| (folded(&key), value)).collect()))
     }
 
@@ -152,11 +160,9 @@ impl Front {
         let over = |key, limit| self.text(key).is_some_and(|text| text.chars().count() > limit);
         let is_plain = self.text("name").as_ref() == Some(&skill.name)
             && skill.name.split('-').all(|word| !word.is_empty() && !word.contains('_'));
-        let is_folders =
-            skill.folder().file_name().is_none_or(|it| folded(&it.to_string_lossy()) == skill.name);
         let departures = [
             (!is_plain, "the name should be lower-case letters and digits, with single hyphens between them"),
-            (!is_folders, "the name should be that of its folder"),
+            (name_of_folder(&skill.path) != skill.name, "the name should be that of its folder"),
             (over("description", MAX_DESCRIPTION), "the description should have 1,024 characters at most"),
             (
                 yaml.contains(&format!(": {} #", skill.description)),

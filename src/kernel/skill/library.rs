@@ -31,7 +31,7 @@ impl Library {
     /// Every skill whose file can be used, by name.
     pub async fn all(&self) -> Result<Vec<History>, Error> {
         let mut all = Vec::new();
-        for skill in self.skills.sound().await? {
+        for skill in self.skills.read_aside().await?.into_iter().flatten() {
             all.push(self.history_of(skill).await?);
         }
         all.sort_by(|a, b| a.skill().name.cmp(&b.skill().name));

@@ -20,6 +20,7 @@ use self::guide::{Guide, Room};
 pub use self::history::{History, Refinement, Version};
 pub use self::library::Library;
 use super::Builder;
+use crate::domain::text::cut;
 use crate::domain::{Error, Invalid};
 use crate::store::Scope;
 use crate::tool::Tool;
@@ -69,13 +70,19 @@ impl Skills {
         tokio::task::spawn_blocking(move || skills.read()).await.map_err(Error::unavailable)
     }
 
-    async fn sound(&self) -> Result<impl Iterator<Item = Skill> + use<>, Error> {
-        Ok(self.read_aside().await?.into_iter().flatten())
-    }
-
+    /// If the file in the folder of that name is broken, the error says how.
     async fn find(&self, name: &str) -> Result<Skill, Error> {
-        let found = self.sound().await?.find(|skill| skill.name == file::folded(name));
-        found.ok_or_else(|| Error::UnknownSkill(crate::domain::text::cut(name, 100).into()))
+        let (wanted, mut missing) = (file::folded(name), Error::UnknownSkill(cut(name, 100).into()));
+        for skill in self.read_aside().await? {
+            match skill {
+                Ok(skill) if skill.name == wanted => return Ok(skill),
+                Err(Invalid::Skill { path, cause }) if file::name_of_folder(path.as_ref()) == wanted => {
+                    missing = Invalid::Skill { path, cause }.into();
+                }
+                _ => {}
+            }
+        }
+        Err(missing)
     }
 }
 
