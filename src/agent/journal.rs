@@ -11,7 +11,6 @@ use super::Wake;
 use crate::domain::journal::JournalRecord;
 use crate::domain::receipt::SigningKey;
 use crate::domain::step::AppendIfHeld;
-use crate::domain::wake::Trigger;
 use crate::domain::{Digest, Error, Id, Usage};
 
 /// Writes a list that only grows, behind its wake's fence.
@@ -22,9 +21,12 @@ pub(crate) struct Journal {
 }
 
 impl Journal {
+    /// The name of the one journal that goes on from wake to wake: that of a run which has its entity to itself.
+    pub(crate) const STANDALONE: &str = "run";
+
     /// The journal with this name, and what earlier attempts wrote to it.
     pub(crate) async fn open<T: DeserializeOwned>(wake: &Wake, run: String) -> Result<(Self, Vec<T>), Error> {
-        let has_past = wake.attempt() > 1 || (wake.trigger() == Trigger::Direct && wake.number() > 1);
+        let has_past = wake.attempt() > 1 || (run == Self::STANDALONE && wake.number() > 1);
         let records = if has_past {
             wake.scope().journal_near(wake.entity(), wake.number()).await?
         } else {
@@ -78,8 +80,9 @@ impl Wake {
     /// A name that the same run gets again in the wake's next attempt.
     pub(crate) fn name_for_run(&self, runner: &Id, task: &str) -> String {
         let task = Digest::of_text(&task.replace(self.input(), "").replace(self.report(), "")).short() as u32;
-        let name =
-            format!("{}/{runner}/{task:08x}/{}", self.number(), self.goal().map_or("", |goal| &goal.key));
+        let (part, goal) =
+            (self.part().map(|part| format!("{part}/")), self.goal().map_or("", |goal| &goal.key));
+        let name = format!("{}/{}{runner}/{task:08x}/{goal}", self.number(), part.unwrap_or_default());
         let runs = &mut self.log().runs;
         runs.push(name.clone());
         format!("{name}/{}", runs.iter().filter(|earlier| **earlier == name).count())

@@ -1,5 +1,6 @@
 //! What an agent is given when it wakes, and what it gives back.
 
+mod alone;
 #[cfg(feature = "builtins")]
 mod command;
 #[cfg(feature = "kernel")]
@@ -15,6 +16,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use tokio::sync::watch;
 
+pub use alone::run_once;
 #[cfg(feature = "builtins")]
 pub use command::Command;
 #[cfg(feature = "kernel")]

@@ -300,8 +300,20 @@ impl Wake {
         Arc::<Shared>::downgrade(&self.shared)
     }
 
-    pub(crate) fn with_input(&self, input: String) -> Self {
+    /// The same wake with another [input](Wake::input), to hand to another agent.
+    pub fn with_input(&self, input: impl Into<Arc<str>>) -> Self {
         Self { input: Some(input.into()), ..self.clone() }
+    }
+
+    /// The same wake, for the part of an agent with this name. Its actions are audited under the name, and its
+    /// journals are its own. The caps and budgets are still the wake's.
+    pub fn for_part(&self, name: &str) -> Self {
+        Self { envelope: self.envelope.for_part(name), ..self.clone() }
+    }
+
+    /// The names of the [parts](Wake::for_part) that it has been handed down through, with slashes between them.
+    pub fn part(&self) -> Option<&str> {
+        self.envelope.part()
     }
 
     pub(crate) fn for_goal(&self, goal: Goal) -> Self {

@@ -47,11 +47,11 @@ pub(crate) struct Journals {
 }
 
 impl Journals {
-    /// Makes room for a wake's entries. Direct wakes all write to one journal, as a run that pauses must.
+    /// Makes room for a wake's entries. The wakes of a standalone run all write to one journal, since it may pause.
     #[cfg(feature = "kernel")]
-    pub(crate) fn open(&mut self, wake: u64, direct: bool, records: &mut Table<JournalRecord>) {
+    pub(crate) fn open(&mut self, wake: u64, standalone: bool, records: &mut Table<JournalRecord>) {
         match self.kept.last_mut() {
-            Some((last, _)) if *last == wake || direct => *last = wake,
+            Some((last, _)) if *last == wake || standalone => *last = wake,
             _ => self.kept.push((wake, self.entries + 1)),
         }
         self.drop_oldest(self.kept.len().saturating_sub(WAKES_KEPT), records);

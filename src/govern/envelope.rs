@@ -36,6 +36,7 @@ pub struct Envelope {
     pub(super) shared: Arc<Shared>,
     /// The goal that actions serve unless they say otherwise.
     goal: Option<Arc<str>>,
+    part: Option<Arc<str>>,
 }
 
 #[derive(Debug)]
@@ -73,7 +74,7 @@ impl Envelope {
             held_before: claim.held.clone(),
             previewing: claim.trigger == Trigger::Preview,
         };
-        Self { shared: Arc::new(shared), goal: None }
+        Self { shared: Arc::new(shared), goal: None, part: None }
     }
 
     /// Runs `work` as one wake of `entity`, with no agent and no scheduler. The entity is created if need be.
@@ -114,7 +115,16 @@ impl Envelope {
 
     /// The same envelope, with its actions counted against this goal.
     pub fn for_goal(&self, key: &str) -> Self {
-        Self { shared: self.shared.clone(), goal: Some(key.into()) }
+        Self { goal: Some(key.into()), ..self.clone() }
+    }
+
+    pub(crate) fn for_part(&self, name: &str) -> Self {
+        let path = self.part().map_or_else(|| name.into(), |whole| format!("{whole}/{name}"));
+        Self { part: Some(cut(&path, MAX_REASON).into()), ..self.clone() }
+    }
+
+    pub(crate) fn part(&self) -> Option<&str> {
+        self.part.as_deref()
     }
 
     /// This wake's actions so far: all that ran, in any attempt, and the first few that did not.
@@ -138,6 +148,7 @@ impl Envelope {
     {
         let Shared { scope, lease, .. } = &*self.shared;
         action.goal = action.goal.or_else(|| self.goal.as_deref().map(Into::into));
+        action.part = self.part().map(Into::into).or(action.part);
         // Small models fill in every argument that they are offered, so a reason counts only in answer to a hold.
         if action.by_model && action.override_reason.is_some() && !self.was_held(action.fingerprint()) {
             action.override_reason = None;

@@ -18,9 +18,6 @@ use crate::govern::Envelope;
 use crate::store::{Latest, Scope, Which};
 use crate::tool::Governed;
 
-/// The name of the journal of a standalone run.
-const STANDALONE: &str = "run";
-
 /// A durable run, as a listing shows it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -74,7 +71,7 @@ impl Kernel {
 
     /// The journal of a durable run, as it stands.
     pub async fn load_run(&self, id: &str) -> Result<State, Error> {
-        Ok(Journal::entries(id, &self.runs()?.journal_near(id, u64::MAX).await?, STANDALONE)?.into())
+        Ok(Journal::entries(id, &self.runs()?.journal_near(id, u64::MAX).await?, Journal::STANDALONE)?.into())
     }
 
     /// The receipt of a durable run with this [journal](Kernel::load_run), if it has ended.
@@ -109,7 +106,7 @@ impl Kernel {
             let envelope = Envelope::new(runs, &claim);
             let wake = Wake::new(runs, claim, envelope);
             ran = async {
-                let (journal, entries) = Journal::open(&wake, STANDALONE.into()).await?;
+                let (journal, entries) = Journal::open(&wake, Journal::STANDALONE.into()).await?;
                 let host = Host::Wake { wake: wake.clone(), journal, pauses: true };
                 Invalid::unless(
                     task.is_some() || !entries.is_empty(),

@@ -36,6 +36,7 @@ pub struct Action {
     pub(crate) bound: Map<String, Value>,
     pub(crate) subject: Option<Value>,
     pub(crate) goal: Option<String>,
+    pub(crate) part: Option<String>,
     pub(crate) hold: Option<String>,
     pub(crate) override_reason: Option<String>,
     pub(crate) person: Option<Person>,
@@ -60,6 +61,7 @@ impl Action {
             bound: Map::new(),
             subject: None,
             goal: None,
+            part: None,
             hold: None,
             override_reason: None,
             person: None,
@@ -129,13 +131,13 @@ impl Action {
 /// The same action again. A request for approval keeps its caps and other rules; any other has the defaults.
 impl From<&ActionRecord> for Action {
     fn from(record: &ActionRecord) -> Self {
-        let ActionRecord { kind, arguments, bound, subject, goal, .. } = record.clone();
+        let ActionRecord { kind, arguments, bound, subject, goal, part, .. } = record.clone();
         let person = match record.status {
             Status::Pending => Some(Person::Approval),
             Status::Asked => Some(Person::Answer),
             _ => None,
         };
         let rules = record.rules.as_deref().cloned().unwrap_or_default();
-        Self { arguments, bound, subject, goal, person, rules, ..Self::new(kind, ()) }
+        Self { arguments, bound, subject, goal, part, person, rules, ..Self::new(kind, ()) }
     }
 }

@@ -35,6 +35,9 @@ pub struct ActionRecord {
     /// The goal that it serves, if it said.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub goal: Option<String>,
+    /// The [part](crate::Wake::part) of the agent that asked for it, if it has parts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub part: Option<String>,
     /// The reason that was given for passing soft holds.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub override_reason: Option<String>,

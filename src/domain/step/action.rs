@@ -86,6 +86,7 @@ impl ClaimActionIfHeld {
             bound: action.bound.clone(),
             subject: action.subject.clone(),
             goal: action.goal.clone(),
+            part: action.part.clone(),
             override_reason: action.override_reason.clone(),
             overrode: ruling.overrode.clone(),
             approval: None,

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Rule, Setting};
 use crate::domain::journal::JournalRecord;
-use crate::domain::wake::{Lease, Trigger};
+use crate::domain::wake::Lease;
 use crate::domain::{Dossier, Error};
 
 /// Adds entries to a run's journal. It is fenced, so two attempts can't both write the same step.
@@ -16,6 +16,7 @@ pub(crate) struct AppendIfHeld {
     /// The index of the first entry.
     pub(crate) from: usize,
     pub(crate) entries: Vec<Arc<Value>>,
+    /// Set for a run that has the entity to itself.
     pub(crate) headline: Option<Value>,
 }
 
@@ -24,9 +25,9 @@ impl Rule for AppendIfHeld {
 
     fn apply(&self, dossier: &mut Dossier, _: &mut Dossier, _: Setting<'_>) -> Result<(), Error> {
         let (Dossier { entity, journal, .. }, wake) = (dossier, self.lease.wake);
-        let direct = entity.held_by(&self.lease)?.trigger == Trigger::Direct;
+        entity.held_by(&self.lease)?;
         let journals = &mut entity.journals;
-        journals.open(wake, direct, journal);
+        journals.open(wake, self.headline.is_some(), journal);
         for (entry, index) in self.entries.iter().zip(self.from..) {
             journals.entries += 1;
             journal.put(JournalRecord {

@@ -26,6 +26,8 @@ pub struct Action {
     pub bound: serde_json::Map<String, Value>,
     /// The goal that it serves, if it said.
     pub goal: Option<String>,
+    /// The part of the agent that asked for it, if it has parts.
+    pub part: Option<String>,
     /// The reason that was given for passing soft holds.
     pub override_reason: Option<String>,
     /// The idempotency key that its tool is given.
@@ -95,6 +97,7 @@ impl From<&ActionRecord> for Action {
             arguments: Value::clone(&it.arguments),
             bound: it.bound.clone(),
             goal: it.goal.clone(),
+            part: it.part.clone(),
             override_reason: it.override_reason.clone(),
             key: it.key.to_string(),
             at: it.at,
