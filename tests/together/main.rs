@@ -1,0 +1,2 @@
+//! Teams, composition and artifacts.
+#![allow(clippy::unwrap_used, clippy::expect_used)]
