@@ -147,7 +147,7 @@ impl Governed {
         .await
     }
 
-    async fn perform(
+    pub(crate) async fn perform(
         &self,
         action: Action,
         envelope: &Envelope,
@@ -170,7 +170,7 @@ impl Governed {
     }
 
     /// The action that a model's call stands for.
-    fn action(&self, mut arguments: Value, context: &Context) -> Action {
+    pub(crate) fn action(&self, mut arguments: Value, context: &Context) -> Action {
         let mut take = |name: &str| arguments.as_object_mut().and_then(|arguments| arguments.remove(name));
         let reason = take(OVERRIDE);
         self.bindings.iter().for_each(|(name, _)| _ = take(name));
