@@ -5,6 +5,8 @@
 //! then see [`Handle`] for running it and [`Wake`] for what the agent is given.
 
 pub mod agent;
+#[cfg(feature = "artifacts")]
+pub mod artifact;
 pub mod cadence;
 pub mod domain;
 pub mod govern;
@@ -94,6 +96,9 @@ mod manual {
     struct Cost;
     #[doc = include_str!("../docs/routing.md")]
     struct Routing;
+    #[cfg(feature = "artifacts")]
+    #[doc = include_str!("../docs/artifacts.md")]
+    struct Artifacts;
     #[cfg(all(feature = "server", feature = "mcp"))]
     #[doc = include_str!("../docs/mcp.md")]
     struct Mcp;
