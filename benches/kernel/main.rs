@@ -6,8 +6,10 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
+mod peer;
+
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::Instant;
 
 use async_trait::async_trait;
@@ -61,33 +63,17 @@ async fn ours(steps: usize, set_up: impl FnOnce(kernel::Builder) -> kernel::Buil
     times[times.len() / 2].as_secs_f64()
 }
 
-fn output(command: &mut Command) -> String {
-    let output =
-        command.stderr(Stdio::inherit()).output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
-    assert!(output.status.success(), "{command:?} failed");
-    String::from_utf8(output.stdout).unwrap()
-}
-
-fn peer(command: &mut Command) -> Vec<f64> {
-    output(command.args(STEPS.map(|steps| steps.to_string())))
-        .lines()
-        .map(|line| line.parse().unwrap())
-        .collect()
-}
-
 #[tokio::main]
 async fn main() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("bench");
-    let python = cache.join("venv/bin/python");
-    output(Command::new("python3").args(["-m", "venv"]).arg(cache.join("venv")));
-    output(Command::new(&python).args(["-m", "pip", "install", "--quiet", "langgraph~=1.3"]));
+    let python = peer::python_with("langgraph~=1.3");
 
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["bench", "--quiet", "--bench", "baseline", "--target-dir"]).arg(cache.join("rig"));
-    let rig = peer(cargo.arg("--").current_dir(root.join("adapters/rig")));
+    cargo.args(["bench", "--quiet", "--bench", "baseline", "--target-dir"]).arg(peer::cache().join("rig"));
+    let rig = peer::figures(cargo.arg("--").current_dir(root.join("adapters/rig")), &STEPS);
     let [plain, checkpointed] = ["plain", "checkpointed"].map(|mode| {
-        peer(Command::new(&python).arg(root.join("benches/kernel/langgraph_baseline.py")).arg(mode))
+        let baseline = root.join("benches/kernel/langgraph_baseline.py");
+        peer::figures(Command::new(&python).arg(baseline).arg(mode), &STEPS)
     });
     let folder = tempfile::tempdir().unwrap();
     let store = Database::sqlite(folder.path().join("runs.db")).await.unwrap();

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
+use super::key::MAX_ID;
 use super::{Artifact, Context, Error, Patch, Reactor, Settled};
 use crate::agent::{Agent, Transcript, Wake};
 use crate::domain::BoxError;
@@ -79,7 +80,8 @@ impl Reactor {
             let mut taken = Vec::clone(&known);
             for record in wake.claim().signals.iter().filter(|it| !known.contains(&it.number)) {
                 let Some(convert) = self.parts.signals.get(&record.signal.kind) else { continue };
-                let id = record.signal.id.clone().unwrap_or_else(|| record.number.to_string());
+                let id = record.signal.id.clone().filter(|id| id.len() <= MAX_ID);
+                let id = id.unwrap_or_else(|| record.number.to_string());
                 match convert(&id, &record.signal.payload, &mut patch) {
                     Ok(_) => taken.push(record.number),
                     Err(error) => warnings.push(format!(

@@ -19,7 +19,7 @@ use crate::domain::text::one_line;
 /// A write on the main line costs a little for each.
 const MAX_BRANCHES: usize = 32;
 
-/// A field that both sides of a merge changed, each in its own way. A value is `None` where it is absent.
+/// A field that both sides of a merge changed. A value is `None` where it is absent.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Conflict {
@@ -131,7 +131,7 @@ impl Transaction<'_> {
         let (changes, reruns) = theirs.between(theirs.line.fork.unwrap_or(0), theirs.line.commit).await?;
 
         let paths = Vec::from_iter(reruns.keys().map(|job| job.path("run")));
-        let (mut runs, mut outdated) = (BTreeMap::new(), BTreeSet::new());
+        let (mut runs, mut outdated) = (BTreeMap::<Job, _>::new(), BTreeSet::new());
         for (rerun, ours) in reruns.into_values().zip(self.get_many(paths).await?) {
             runs.insert(rerun.job.clone(), merge_runs(rerun, ours, &mut outdated));
         }
@@ -146,8 +146,13 @@ impl Transaction<'_> {
             if ours.iter().chain(&theirs).all(to_derive) {
                 continue;
             }
+            // Two jobs that each added one to a counter agree on its value, and both are wrong.
+            let [our_job, their_job] = [&ours, &theirs].map(|side| side.as_ref()?.by.as_ref());
+            let updates =
+                |job| !runs.get(job).and_then(Option::as_ref).is_some_and(|run| run.owns.contains(&key));
+            let may_agree = our_job.is_none() || our_job == their_job || !their_job.is_some_and(updates);
             let three = [&change.before, &ours, &theirs].map(data);
-            let merged = fields::merge("", three, &mut |path, three| {
+            let merged = fields::merge("", three, may_agree, &mut |path, three| {
                 let [base, main, branch] = three.map(|side| side.cloned());
                 conflicts.push(Conflict { key: key.clone(), path: path.into(), base, main, branch });
                 three[if branch_wins { 2 } else { 1 }].cloned()

@@ -38,18 +38,20 @@ pub(super) fn diff(path: &str, before: Option<&Value>, after: Option<&Value>) ->
 /// A value at the fork, on our side and on theirs.
 pub(super) type Three<'a> = [Option<&'a Value>; 3];
 
-/// Takes each side's changes, and asks `decide` where both changed a field, each in its own way.
+/// Takes each side's changes, and asks `decide` where both changed a field. If the sides `may_agree`, the same change
+/// on both is one change.
 pub(super) fn merge(
     path: &str,
     three: Three<'_>,
+    may_agree: bool,
     decide: &mut impl FnMut(&str, Three<'_>) -> Option<Value>,
 ) -> Option<Value> {
     match three {
-        [base, ours, theirs] if theirs == base || theirs == ours => ours.cloned(),
+        [base, ours, theirs] if theirs == base || (may_agree && theirs == ours) => ours.cloned(),
         [base, ours, theirs] if ours == base => theirs.cloned(),
         [None | Some(Value::Object(_)), Some(Value::Object(ours)), Some(Value::Object(theirs))] => {
             let field = |(name, path): (&String, String)| {
-                Some((name.clone(), merge(&path, three.map(|side| side?.get(name)), decide)?))
+                Some((name.clone(), merge(&path, three.map(|side| side?.get(name)), may_agree, decide)?))
             };
             Some(Value::Object(names(path, ours, theirs).filter_map(field).collect()))
         }

@@ -57,7 +57,8 @@ impl Builder {
         self
     }
 
-    /// Makes the payload of each signal of this kind a `T`, under the signal's id or else its number.
+    /// Makes the payload of each signal of this kind a `T`, under the signal's id or, if that is missing or too long,
+    /// its number.
     pub fn signals<T: Artifact>(self, kind: &str) -> Self {
         self.convert::<T>(kind, |id, _| id.into())
     }

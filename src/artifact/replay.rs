@@ -1,6 +1,6 @@
 //! Checking a context against its history, with and without its producers.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -139,7 +139,7 @@ impl Reactor {
 
 fn first_difference(recorded: &[Arc<Change>], made: &[Change]) -> String {
     let effect = |change: &Change| (change.key.clone(), digest_anew(&change.after));
-    let recorded = std::collections::BTreeSet::from_iter(recorded.iter().map(|change| effect(change)));
+    let recorded = BTreeSet::from_iter(recorded.iter().map(|change| effect(change)));
     let made = made.iter().map(effect).collect();
     recorded.symmetric_difference(&made).next().map(|(key, _)| format!(" on {key}")).unwrap_or_default()
 }

@@ -175,7 +175,8 @@ impl<'a> Transaction<'a> {
     pub(super) async fn end(self) -> Result<bool, Error> {
         let Self { view, next, mut branches, changes, outside: mut whole, _turn, .. } = self;
         if changes.is_empty() && next == *view.line && branches == view.root.branches {
-            return Ok(true);
+            // Finding nothing to do rests on reads as well.
+            return Ok(view.rows.root().await?.1 == view.version);
         }
         let paths_in = |folder: &str| Vec::from_iter(changes.keys().map(|path| within(folder, path)));
         let on_main = paths_in(MAIN);

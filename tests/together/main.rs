@@ -1,2 +1,4 @@
 //! Teams, composition and artifacts.
 #![allow(clippy::unwrap_used, clippy::expect_used)]
+
+mod artifacts;

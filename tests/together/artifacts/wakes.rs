@@ -1,0 +1,140 @@
+use serde_json::json;
+use wakeloop::agent::run_once;
+use wakeloop::artifact::Input;
+use wakeloop::domain::document::Batch;
+use wakeloop::model::{Reply, Request};
+use wakeloop::testing::ScriptedModel;
+use wakeloop::{Budget, Model, Outcome, Signal, Usage};
+
+use super::*;
+
+#[tokio::test]
+async fn signals_become_artifacts_and_a_new_process_redoes_only_what_changed() {
+    let (world, log) = (world().await, Log::default());
+    let restart = async || {
+        let reactor = Reactor::builder().producer(tax(&log)).producer(total(&log)).signals::<Order>("order");
+        let output = async |context: Context| Ok(value(&context, "total/all").await.to_string());
+        Process::start(&world, reactor.output(output).build().unwrap(), Policy::default()).await
+    };
+    let first = restart().await;
+    fill(&stored(&first)).await;
+    assert_eq!(first.next_wake().await.entry, "300");
+    log.take();
+
+    let second = restart().await;
+    second.wake_with("e", Signal::new("order", json!(order(500, "de"))).id("3")).await.unwrap();
+    second.wake_with("e", Signal::new("order", "nonsense")).await.unwrap();
+    let wake = second.next_wake().await;
+    assert_eq!((wake.entry.as_str(), log.take()), ("350", vec!["order/3".into(), "total".into()]));
+    assert!(wake.warnings[0].starts_with("signal 2 made no artifact"), "{:?}", wake.warnings);
+    assert_eq!((second.next_wake().await.changed, log.take().len()), (Some(false), 0));
+}
+
+#[tokio::test]
+async fn a_preview_does_the_work_and_stores_none() {
+    let world = world().await;
+    let process = Process::start(&world, books(&Log::default()), Policy::default()).await;
+    fill(&stored(&process)).await;
+    assert_eq!(process.heartbeat.preview(&process, "e").await.unwrap().entry, "Reactions: 3. Failures: 0.");
+    assert_eq!(stored(&process).summary().await.unwrap().commit, 1);
+}
+
+#[tokio::test]
+async fn it_runs_alone_on_an_input_and_works_on_when_an_intake_fails() {
+    let count = Producer::each("count", async |input: Item<Input>, reaction: Reaction| {
+        Ok(reaction.put("bytes", &Total(input.text.len() as u64)).map(drop)?)
+    });
+    let reactor =
+        Reactor::builder().producer(count.produces::<Total>()).intake(async |_, _| Err("no disk".into()));
+    let scope = world().await.scope(Policy::default());
+    let error = run_once(reactor.build().unwrap(), &scope, "e", "four").await.unwrap_err();
+    assert_eq!(
+        (error.to_string(), value(&stored(&scope), "total/bytes").await),
+        ("no disk".into(), json!(4))
+    );
+}
+
+/// Asks the model twice for each rate, with a pause between if `hang` is given.
+fn two_opinions(model: &ScriptedModel, hang: Option<Arc<tokio::sync::Notify>>) -> Producer {
+    let model = model.clone();
+    let body = move |rate: Item<Rate>, reaction: Reaction| {
+        let (model, hang) = (reaction.model(&model), hang.clone());
+        async move {
+            let first = model.complete(&Request::new("first").max_tokens(10)).await?.text;
+            if let Some(hang) = hang {
+                hang.notify_one();
+                std::future::pending::<()>().await;
+            }
+            let second = model.complete(&Request::new("second").max_tokens(10)).await?.text;
+            Ok(reaction.put(rate.id(), &Total((first + &second).parse()?)).map(drop)?)
+        }
+    };
+    Producer::each("opine", body).produces::<Total>()
+}
+
+#[tokio::test]
+async fn work_cut_off_by_a_budget_goes_on_later_and_pays_for_no_reply_twice() {
+    let (world, model) = (world().await, ScriptedModel::default());
+    for text in ["4", "2"] {
+        model.answer(Ok(Reply { usage: Usage::new(1_000, 5), ..Reply::from_text(text) }));
+    }
+    let reactor = reactor([two_opinions(&model, None), tax(&Log::default())]);
+    let process =
+        Process::start(&world, reactor, Policy::default().budget(Budget::daily().tokens(1_500))).await;
+    let context = stored(&process);
+    context.put("de", &Rate(10)).await.unwrap();
+    context.put("1", &order(100, "de")).await.unwrap();
+
+    let wake = process.next_wake().await;
+    assert_eq!(
+        (wake.outcome, wake.entry.as_str()),
+        (Outcome::Succeeded, "Reactions: 1. Failures: 1. Work is left.")
+    );
+    assert!(wake.warnings[0].starts_with("opine on rate/de is not done"), "{:?}", wake.warnings);
+    assert_eq!(process.next_wake().await.entry, "Reactions: 1. Failures: 0.");
+    assert_eq!((value(&context, "total/de").await, model.requests().len()), (json!(42), 2));
+}
+
+#[tokio::test]
+async fn a_reaction_that_is_killed_leaves_nothing_and_keeps_its_replies() {
+    let (scope, model) = (world().await.scope(Policy::default()), ScriptedModel::default());
+    model.say(4).say(2);
+    let (context, hang) = (stored(&scope), Arc::new(tokio::sync::Notify::new()));
+    context.put("de", &Rate(10)).await.unwrap();
+    let doomed = reactor([two_opinions(&model, Some(hang.clone()))]);
+    tokio::select! {
+        _ = doomed.settle(&context) => panic!("it ended"),
+        () = hang.notified() => assert_eq!(context.summary().await.unwrap().commit, 1),
+    }
+    reactor([two_opinions(&model, None)]).settle(&stored(&scope)).await.unwrap();
+    assert_eq!((value(&context, "total/de").await, model.requests().len()), (json!(42), 2));
+}
+
+#[tokio::test]
+async fn work_that_is_left_brings_a_wake_soon() {
+    let world = world().await;
+    let reactor = Reactor::builder().producer(tax(&Log::default())).max_reactions(1).build().unwrap();
+    let process = Process::start(&world, reactor, Policy::default()).await;
+    fill(&stored(&process)).await;
+    let (first, second) = (process.next_wake().await, process.next_wake().await);
+    assert!(second.finished_at.duration_since(first.finished_at).as_secs() <= 15 * 60);
+    assert_eq!(second.entry, "Reactions: 1. Failures: 0.");
+    assert!(process.follow_ups("e").await.unwrap().is_empty());
+}
+
+#[tokio::test]
+async fn a_wake_reads_nothing_about_other_artifacts() {
+    let process = Process::start(&world().await, reactor([tax(&Log::default())]), Policy::default()).await;
+    let (context, shelf) = (stored(&process), process.shelf("e").unwrap().within("artifacts/main"));
+    fill(&context).await;
+    process.next_wake().await;
+    let mut damage = Batch::default();
+    for document in shelf.all().await.unwrap() {
+        damage.put(document.key, json!("unreadable"));
+    }
+    shelf.write(damage).await.unwrap();
+    context.put("3", &order(100, "it")).await.unwrap();
+    context.put("it", &Rate(5)).await.unwrap();
+    assert_eq!(process.next_wake().await.entry, "Reactions: 1. Failures: 0.");
+    assert!(context.get::<Order>("1").await.unwrap_err().to_string().contains("unreadable"));
+}
