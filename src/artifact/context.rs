@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::job::Due;
 use super::key::check_word;
-use super::line::{View, within};
+use super::line::{Root, View, within};
 use super::rows::{Cells, Rows};
 use super::transaction::Transaction;
 use super::{Artifact, Error, Failure, Item, Job, Key, Patch, Record};
@@ -76,6 +76,15 @@ impl Context {
         View::open(&self.rows, self.branch.as_deref()).await
     }
 
+    /// A view for reading rows alone. The main line is always there, so its root is not loaded and looks empty.
+    pub(super) async fn glance(&self) -> Result<View<'_>, Error> {
+        if self.branch.is_some() {
+            return self.view().await;
+        }
+        let root = Arc::<Root>::default();
+        Ok(View { rows: &self.rows, branch: None, line: root.main.clone(), root, version: None })
+    }
+
     pub(super) async fn begin(&self) -> Result<Transaction<'_>, Error> {
         Transaction::begin(&self.rows, self.branch.as_deref()).await
     }
@@ -111,7 +120,7 @@ impl Context {
 
     /// An artifact as it is stored.
     pub async fn record(&self, key: &Key) -> Result<Option<Arc<Record>>, Error> {
-        self.view().await?.slot(key).await
+        self.glance().await?.slot(key).await
     }
 
     /// The first artifacts whose keys come after `after`, of one kind or of all.
@@ -128,18 +137,18 @@ impl Context {
             }
             None => ("artifact".into(), after.map(Key::as_str)),
         };
-        self.view().await?.scan(&folder, (after.unwrap_or_default(), None), limit).await
+        self.glance().await?.scan(&folder, (after.unwrap_or_default(), None), limit).await
     }
 
     /// The first jobs that wait to run.
     pub async fn due(&self, limit: usize) -> Result<Vec<Job>, Error> {
-        let due = self.view().await?.scan::<Due>("due", ("", None), limit).await?;
+        let due = self.glance().await?.scan::<Due>("due", ("", None), limit).await?;
         Ok(due.iter().map(|due| due.job.clone()).collect())
     }
 
     /// The first jobs whose last try failed.
     pub async fn failures(&self, limit: usize) -> Result<Vec<Failure>, Error> {
-        let failures = self.view().await?.scan("failed", ("", None), limit).await?;
+        let failures = self.glance().await?.scan("failed", ("", None), limit).await?;
         Ok(failures.into_iter().map(Arc::unwrap_or_clone).collect())
     }
 

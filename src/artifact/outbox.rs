@@ -91,7 +91,7 @@ impl<'a> Courier<'a> {
     pub(super) async fn deliver(&mut self) -> Result<bool, Error> {
         let (mut after, mut ended) = (String::new(), false);
         loop {
-            let keys = self.context.view().await?.scan::<Key>("outbox", (&after, None), PAGE).await?;
+            let keys = self.context.glance().await?.scan::<Key>("outbox", (&after, None), PAGE).await?;
             for key in &keys {
                 if !self.closed && !self.seen.contains(&**key) {
                     ended |= self.see_to(key).await?;
@@ -105,7 +105,7 @@ impl<'a> Courier<'a> {
     }
 
     async fn see_to(&mut self, key: &Key) -> Result<bool, Error> {
-        let view = self.context.view().await?;
+        let view = self.context.glance().await?;
         let Some(request) = view.slot(key).await? else {
             let mut transaction = self.context.begin().await?;
             if transaction.slot(key).await?.is_none() {

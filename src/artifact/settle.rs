@@ -122,21 +122,22 @@ impl<'a> Session<'a> {
     }
 
     async fn work(&mut self) -> Result<(), Error> {
-        loop {
+        let (producers, mut next, mut idle) = (&self.reactor.parts.producers, 0, 0);
+        while idle < producers.len() {
             let tried = self.tried;
-            for producer in &self.reactor.parts.producers {
-                while self.work_on(producer).await? {}
-            }
-            if self.tried == tried {
-                return Ok(());
-            }
+            while self.work_on(&producers[next]).await? {}
+            // What this one did may have made work for any other.
+            idle = if self.tried == tried { idle + 1 } else { 1 };
+            next = (next + 1) % producers.len();
         }
+        Ok(())
     }
 
     /// Tries some of a producer's jobs, and says whether to look for more.
     async fn work_on(&mut self, producer: &Arc<Producer>) -> Result<bool, Error> {
         let (context, wake, parts) = (self.context, self.wake, &self.reactor.parts);
-        let due = context.view().await?.scan::<Due>(&within("due", &producer.name), ("", None), PAGE).await?;
+        let due =
+            context.glance().await?.scan::<Due>(&within("due", &producer.name), ("", None), PAGE).await?;
         let mut jobs = Vec::from_iter(due.into_iter().map(Arc::unwrap_or_clone));
         if jobs.is_empty() {
             jobs.extend(
