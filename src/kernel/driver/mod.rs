@@ -51,7 +51,7 @@ pub(super) enum Host<'a> {
 
 pub(super) struct Driver<'a> {
     pub(super) kernel: &'a Kernel,
-    id: String,
+    pub(super) id: String,
     host: Host<'a>,
     controls: Controls,
     pub(super) state: State,
