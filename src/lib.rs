@@ -79,6 +79,8 @@ mod manual {
     struct Sources;
     #[doc = include_str!("../docs/kernel.md")]
     struct Kernel;
+    #[doc = include_str!("../docs/memory.md")]
+    struct Memory;
     #[doc = include_str!("../docs/healing.md")]
     struct Healing;
     #[doc = include_str!("../docs/fabrication.md")]

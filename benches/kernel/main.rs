@@ -2,9 +2,14 @@
 //!
 //! ```sh
 //! cargo bench --bench kernel    # needs Python 3.10 or later; installs LangGraph and builds rig under target/
+//! scripts/install-servers && cargo bench --bench kernel -- memory    # recall instead, at the sizes that follow, if any
 //! ```
 
 #![allow(clippy::unwrap_used, clippy::expect_used)]
+
+mod memory;
+#[path = "../../tests/fleet/servers.rs"]
+mod servers;
 
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -77,6 +82,9 @@ fn peer(command: &mut Command) -> Vec<f64> {
 
 #[tokio::main]
 async fn main() {
+    if std::env::args().any(|part| part == "memory") {
+        return memory::measure(std::env::args().filter_map(|size| size.parse().ok()).collect()).await;
+    }
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("bench");
     let python = cache.join("venv/bin/python");

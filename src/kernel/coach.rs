@@ -16,9 +16,9 @@ fn by_text(run: &State) -> bool {
     run.opening().is_some_and(|opening| opening.by_text)
 }
 
-/// A governed tool is known by the argument that it adds.
+/// A governed tool is known by the argument that it adds. Those that change memories are not governed.
 pub(super) fn only_reads(tool: &ToolSpec) -> bool {
-    tool.parameters["properties"].get(OVERRIDE).is_none()
+    tool.parameters["properties"].get(OVERRIDE).is_none() && !super::memory::changes_memories(&tool.name)
 }
 
 fn has_worked(run: &State, tool: &ToolSpec) -> bool {

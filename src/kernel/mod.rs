@@ -17,6 +17,7 @@ pub mod fabrication;
 pub mod heal;
 mod hook;
 mod lookup;
+pub mod memory;
 mod progress;
 mod prompts;
 mod receipt;

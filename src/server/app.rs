@@ -12,6 +12,7 @@ use super::feed::Feed;
 use super::problem::Problem;
 use super::remote::Remote;
 use crate::domain::Id;
+use crate::kernel::memory::Memory;
 use crate::store::Scope;
 use crate::{Handle, Kernel};
 
@@ -30,6 +31,7 @@ struct Inner {
 #[derive(Clone, Debug)]
 pub(super) struct Hosted {
     pub(super) scope: Scope,
+    pub(super) memory: Memory,
     handle: Option<Handle>,
     kernel: Option<Kernel>,
     remote: Option<Remote>,
@@ -68,7 +70,8 @@ impl App {
 
 impl Hosted {
     pub(super) fn runs_of(kernel: Kernel) -> Result<Self, crate::Error> {
-        Ok(Self { scope: kernel.runs()?.clone(), handle: None, kernel: Some(kernel), remote: None })
+        let (scope, memory) = (kernel.runs()?.clone(), Memory::new());
+        Ok(Self { scope, memory, handle: None, kernel: Some(kernel), remote: None })
     }
 
     pub(super) fn run_by(self, remote: Remote) -> Self {
@@ -98,6 +101,7 @@ impl Hosted {
 
 impl From<Handle> for Hosted {
     fn from(handle: Handle) -> Self {
-        Self { scope: Scope::clone(&handle), handle: Some(handle), kernel: None, remote: None }
+        let (scope, memory) = (Scope::clone(&handle), Memory::new());
+        Self { scope, memory, handle: Some(handle), kernel: None, remote: None }
     }
 }

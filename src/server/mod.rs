@@ -31,6 +31,7 @@ pub use self::webhook::Webhook;
 use self::access::Access;
 use self::app::{App, Hosted};
 use crate::domain::Id;
+use crate::kernel::memory::Memory;
 use crate::{Handle, Kernel};
 
 /// Where a server listens unless it is told otherwise.
@@ -74,6 +75,7 @@ pub enum Error {
 pub struct Server {
     agents: Vec<Hosted>,
     kernels: Vec<Kernel>,
+    memories: Vec<(String, Memory)>,
     tokens: Vec<Token>,
     webhooks: Vec<Webhook>,
     #[cfg(feature = "skills")]
@@ -112,6 +114,12 @@ impl Server {
         self
     }
 
+    /// Adds and searches this agent's memories with these settings. Default: by their words alone.
+    pub fn memory(mut self, agent: &str, memory: Memory) -> Self {
+        self.memories.push((agent.into(), memory));
+        self
+    }
+
     /// Lets in whoever has this token. With none, one with every role is made up, and a login link that holds it
     /// is printed on standard error.
     pub fn token(mut self, token: Token) -> Self {
@@ -147,8 +155,14 @@ impl Server {
         self.tokens.extend(made_up.as_ref().map(owner));
         let on_loopback = address.is_some_and(|address| address.ip().is_loopback());
         let kernels = self.kernels.into_iter().map(Hosted::runs_of).collect::<Result<Vec<_>, _>>()?;
-        let hosted = self.agents.into_iter().chain(kernels);
-        let app = App::new(hosted, Access::new(self.tokens, on_loopback)?)?;
+        let mut hosted = [self.agents, kernels].concat();
+        for (name, memory) in self.memories {
+            memory.check().map_err(crate::Error::from)?;
+            let unknown =
+                || Error::Setting(format!("a memory is set for {name:?}, and no such agent is served"));
+            hosted.iter_mut().find(|agent| *agent.name() == &*name).ok_or_else(unknown)?.memory = memory;
+        }
+        let app = App::new(hosted.into_iter(), Access::new(self.tokens, on_loopback)?)?;
 
         let guarded = api::routes().merge(remote::for_workers()).merge(health::metrics(&app));
         #[cfg(feature = "mcp")]

@@ -13,6 +13,7 @@ mod heal;
 mod hooks;
 #[cfg(unix)]
 mod kill;
+mod memory;
 mod offering;
 mod rig;
 mod routing;

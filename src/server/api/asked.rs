@@ -58,7 +58,7 @@ impl Asked {
         self.owner().and_then(|(agent, entity)| Ok((agent.handle()?, entity)))
     }
 
-    fn owner(&self) -> Result<(&Hosted, &str), Problem> {
+    pub(super) fn owner(&self) -> Result<(&Hosted, &str), Problem> {
         let entity = self.segment("entity");
         Ok((self.caller.entity(&self.app, self.segment("agent"), entity)?, entity))
     }

@@ -9,6 +9,7 @@ mod extract;
 mod follow_ups;
 mod goals;
 mod ledger;
+mod memories;
 mod openapi;
 mod page;
 mod profile;
@@ -49,6 +50,7 @@ pub(super) fn routes() -> Router<App> {
         signals::routes(),
         goals::routes(),
         follow_ups::routes(),
+        memories::routes(),
         wakes::routes(),
         ledger::routes(),
         actions::routes(),

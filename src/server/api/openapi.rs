@@ -63,7 +63,7 @@ pub(super) fn complete(operation: &mut Operation, path: &str, tag: &str, role: O
             "agent" => (String::schema(), "The agent's name.".into()),
             "skill" => (String::schema(), "The skill's name.".into()),
             "goal" => (String::schema(), "The goal's key.".into()),
-            "wake" | "follow_up" | "version" => {
+            "wake" | "follow_up" | "memory" | "version" => {
                 (u64::schema(), format!("The {}'s number.", name.replace('_', "-")))
             }
             _ => (String::schema(), format!("The {name}'s id.")),

@@ -5,6 +5,7 @@ mod action;
 mod agent;
 mod entity;
 mod event;
+mod memory;
 mod run;
 #[cfg(feature = "skills")]
 mod skill;
@@ -15,6 +16,7 @@ pub use action::{Action, ActionState};
 pub use agent::{Agent, AgentKind};
 pub use entity::{Cadence, Entity, EntityState, FollowUp, Goal, Signal, SignalState, Spend, Spending};
 pub use event::{Event, Happening};
+pub use memory::Memory;
 pub use run::{Call, Ending, EndingStatus, Journal, Run, RunState, RunSummary, Step, StepKind};
 #[cfg(feature = "skills")]
 pub use skill::{Skill, SkillDiff, SkillVersion};

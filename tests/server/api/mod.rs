@@ -6,6 +6,7 @@ mod entities;
 mod events;
 mod goals;
 mod limits;
+mod memories;
 mod mounting;
 mod openapi;
 mod runs;

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use reqwest::Method;
 use serde_json::{Value, json};
+use wakeloop::kernel::memory::{Kind, Memory};
 use wakeloop::store::Database;
 use wakeloop::testing::ScriptedModel;
 use wakeloop::{Goal, Transcript, Wake};
@@ -78,6 +79,7 @@ async fn no_operation_lets_a_limited_token_reach_another_entity_or_the_whole_age
             "send_signal" => json!({"kind": "k", "when": "not_stopped"}),
             "add_goal" => json!({"title": "t", "objective": ""}),
             "add_follow_up" => json!({"promise": "p", "due": "2030-01-01T00:00:00Z"}),
+            "add_memory" => json!({"text": "t"}),
             "answer_question" => json!({"answer": "a"}),
             "resolve_action" => json!({"happened": true}),
             "start_entities" => json!({"entities": [{"id": "e"}]}),
@@ -86,6 +88,7 @@ async fn no_operation_lets_a_limited_token_reach_another_entity_or_the_whole_age
         };
         line += match id.as_str() {
             "await_outcome" => "?wake=1",
+            "search_memories" => "?query=q",
             "stream_events" => "?entity=e",
             _ => "",
         };
@@ -151,6 +154,7 @@ async fn schemathesis_finds_no_5xx_and_no_reply_off_its_schema() {
     let watcher = builder.store(store).quiet().build().await.unwrap();
     watcher.start("acme/api").await.unwrap();
     watcher.add_follow_up("acme/api", wakeloop::FollowUp::new("Ask.", watcher.now())).await.unwrap();
+    Memory::new().of(&watcher, "acme/api").unwrap().add(Kind::Semantic, "It is calm.").await.unwrap();
     watcher.finished("acme/api", 1).await.unwrap();
 
     let folder = tempfile::tempdir().unwrap();

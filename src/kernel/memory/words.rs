@@ -1,0 +1,77 @@
+//! A text's terms. They are stored in the index, so they must not change with the kernel's other word lists.
+
+use std::collections::BTreeSet;
+
+/// English words that say nothing of a subject, in order.
+const FILLER: [&str; 66] = [
+    "a", "about", "all", "also", "am", "an", "and", "any", "are", "as", "at", "be", "been", "but", "by",
+    "can", "did", "do", "does", "for", "from", "had", "has", "have", "he", "her", "his", "how", "i", "if",
+    "in", "into", "is", "it", "its", "me", "my", "of", "on", "or", "our", "s", "she", "so", "t", "than",
+    "that", "the", "their", "them", "then", "there", "they", "this", "to", "was", "we", "were", "what",
+    "when", "where", "which", "who", "will", "with", "you",
+];
+
+/// The terms in order, with repeats.
+pub(super) fn terms(text: &str) -> Vec<String> {
+    let (lower, mut terms) = (text.to_lowercase(), Vec::new());
+    for word in lower.split(|c: char| !c.is_alphanumeric()) {
+        if word.is_ascii() {
+            terms.extend((!word.is_empty() && FILLER.binary_search(&word).is_err()).then(|| stem(word)));
+            continue;
+        }
+        for run in Vec::from_iter(word.chars()).chunk_by(|a, b| is_unspaced(*a) == is_unspaced(*b)) {
+            match is_unspaced(run[0]) {
+                true => terms.extend(run.windows(run.len().min(2)).map(String::from_iter)),
+                false => terms.push(stem(&String::from_iter(run))),
+            }
+        }
+    }
+    terms
+}
+
+pub(super) fn distinct(text: &str) -> BTreeSet<String> {
+    BTreeSet::from_iter(terms(text))
+}
+
+/// Thai, Lao, kana, Han and Hangul, where spaces do not mark every word. Pairs of letters stand in for words.
+fn is_unspaced(c: char) -> bool {
+    matches!(u32::from(c), 0xe00..=0xeff | 0x3040..=0x30ff | 0x3400..=0x9fff | 0xac00..=0xd7af)
+}
+
+/// Drops English inflections, and leaves numbers and identifiers whole.
+fn stem(word: &str) -> String {
+    let mut stem = word;
+    if word.bytes().all(|byte| byte.is_ascii_lowercase()) {
+        for endings in [&["s"][..], &["ing", "ed"], &["e"], &["y", "i"]] {
+            let bare = endings.iter().find_map(|ending| stem.strip_suffix(ending));
+            stem = bare.filter(|bare| bare.len() >= 3).unwrap_or(stem);
+        }
+        while matches!(stem.as_bytes(), [_, _, .., a, b] if a == b) {
+            stem = &stem[..stem.len() - 1];
+        }
+    }
+    stem.into()
+}
+
+/// 24 bits of FNV-1a. A search checks the text of what it finds, so a collision does no harm.
+pub(super) fn hash(term: &str) -> u32 {
+    let hash =
+        term.bytes().fold(0x811c_9dc5_u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193));
+    (hash >> 24) ^ (hash & 0xff_ffff)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_forms_of_a_word_are_one_term() {
+        assert!(FILLER.is_sorted());
+        for forms in
+            ["deploy Deploys deployed deploying", "retry retries retried", "ship shipped", "box boxes"]
+        {
+            assert_eq!(distinct(forms).len(), 1, "{forms}");
+        }
+        assert_eq!(terms("The INV-1000 of 東京都"), ["inv", "1000", "東京", "京都"]);
+    }
+}
