@@ -14,7 +14,7 @@ pub use encoder::{Classifier, Embedder, Embeddings, Scores, similarity};
 pub use error::Error;
 pub use message::{Delta, Finish, Message, Reply, Request, ToolCall, ToolChoice, ToolResult};
 #[cfg(feature = "providers")]
-pub use provider::{Provider, from_env, from_vars};
+pub use provider::{Provider, ProviderEmbedder, from_env, from_vars};
 
 /// A language model. To use a client of your own, implement [`name`](Model::name) and
 /// [`complete`](Model::complete).

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
 mod conversation;
+mod embeddings;
 mod environment;
 mod failures;
 mod formats;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use backon::{BackoffBuilder, ExponentialBuilder};
+use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use futures_util::{Stream, StreamExt, TryStreamExt};
 use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use reqwest::{Client, Response, StatusCode};
@@ -11,7 +11,7 @@ use sse_stream::SseByteStream;
 
 use super::failure::{Failure, causes};
 use super::wire::{Draft, Framing, Wire};
-use crate::model::{Delta, Error, Reply};
+use crate::model::{Delta, Error, Reply, Request};
 use crate::outside::secrets::Secrets;
 
 const RETRIES: ExponentialBuilder =
@@ -29,52 +29,73 @@ pub(super) struct Exchange {
     pub client: Client,
     pub post: reqwest::Request,
     pub secrets: Secrets,
-    pub stream: bool,
     pub timeout: Duration,
-    pub max_tokens: u32,
-    /// The reply's place in the conversation.
-    pub turn: usize,
 }
 
 impl Exchange {
+    /// Reads a chat model's reply, which is tried again only while none of it has been handed on.
+    pub(super) async fn reply(
+        self,
+        request: &Request,
+        stream: bool,
+        on_delta: OnDelta<'_>,
+    ) -> Result<Reply, Error> {
+        self.in_time(async {
+            let mut pauses = RETRIES.build();
+            loop {
+                let mut delivered = false;
+                let mut deliver = |delta| {
+                    delivered = stream;
+                    on_delta(delta);
+                };
+                match self.read_reply(request, stream, &mut deliver).await {
+                    Err(failure) if !delivered => self.pause(failure, &mut pauses).await?,
+                    result => return result,
+                }
+            }
+        })
+        .await
+    }
+
+    /// Reads a response that is one document.
+    pub(super) async fn document<T>(self, read: impl FnOnce(&str) -> Result<T, Failure>) -> Result<T, Error> {
+        self.in_time(async {
+            let mut pauses = RETRIES.build();
+            loop {
+                match self.read_document().await {
+                    Ok(document) => return read(&document),
+                    Err(failure) => self.pause(failure, &mut pauses).await?,
+                }
+            }
+        })
+        .await
+    }
+
     /// The only way out for a failure, so that none skips redaction.
-    pub(super) async fn run(self, on_delta: OnDelta<'_>) -> Result<Reply, Error> {
-        let result = tokio::time::timeout(self.timeout, self.persist(on_delta)).await.unwrap_or_else(|_| {
+    async fn in_time<T>(&self, call: impl Future<Output = Result<T, Failure>>) -> Result<T, Error> {
+        let result = tokio::time::timeout(self.timeout, call).await.unwrap_or_else(|_| {
             Err(Failure::spent(format!("timed out after {}", humantime::format_duration(self.timeout))))
         });
         result.map_err(|failure| failure.into_error(&self.secrets))
     }
 
-    async fn persist(&self, on_delta: OnDelta<'_>) -> Result<Reply, Failure> {
-        let mut pauses = RETRIES.build();
-        loop {
-            let mut delivered = false;
-            let mut deliver = |delta| {
-                delivered = self.stream;
-                on_delta(delta);
-            };
-            let failure = match self.attempt(&mut deliver).await {
-                Ok(reply) => return Ok(reply),
-                Err(failure) => failure,
-            };
-            match failure.retry_in().zip(pauses.next()) {
-                Some((asked, pause)) if !delivered => {
-                    let cause = failure.into_error(&self.secrets);
-                    tracing::debug!(provider = self.wire.name, %cause, "retrying a model call");
-                    tokio::time::sleep(pause.max(asked)).await;
-                }
-                _ => return Err(failure),
-            }
-        }
+    /// Waits for the next attempt, or gives the failure back if there is to be none.
+    async fn pause(&self, failure: Failure, pauses: &mut ExponentialBackoff) -> Result<(), Failure> {
+        let Some((asked, pause)) = failure.retry_in().zip(pauses.next()) else { return Err(failure) };
+        let cause = failure.into_error(&self.secrets);
+        tracing::debug!(provider = self.wire.name, %cause, "retrying a model call");
+        tokio::time::sleep(pause.max(asked)).await;
+        Ok(())
     }
 
-    async fn attempt(&self, on_delta: OnDelta<'_>) -> Result<Reply, Failure> {
+    /// Sends the request once, and gives a successful response of at most `limit` bytes.
+    async fn send(&self, limit: u64) -> Result<(HeaderMap, impl Chunks + use<>), Failure> {
         let post = self.post.try_clone().ok_or_else(|| Failure::spent("the request can't be copied"))?;
         let sent = tokio::time::Instant::now();
         let response =
             self.client.execute(post).await.map_err(|error| Failure::unanswered(error, sent.elapsed()))?;
         let (status, headers) = (response.status(), response.headers().clone());
-        let chunks = bounded(response, BASE_BYTES + BYTES_PER_TOKEN * u64::from(self.max_tokens));
+        let chunks = bounded(response, limit);
         if !status.is_success() {
             // The status is worth reporting even if its explanation is lost.
             let body = chunks.try_concat().await.unwrap_or_default();
@@ -85,13 +106,35 @@ impl Exchange {
                 &String::from_utf8_lossy(&body),
             ));
         }
+        Ok((headers, chunks))
+    }
 
+    /// A server may report an error with a successful status.
+    fn refuse_error(&self, document: &str, headers: &HeaderMap) -> Result<(), Failure> {
+        if is_error(document) {
+            return Err(Failure::reported(self.wire.classify, StatusCode::OK, headers, document));
+        }
+        Ok(())
+    }
+
+    async fn read_document(&self) -> Result<String, Failure> {
+        let (headers, chunks) = self.send(BASE_BYTES).await?;
+        let document = text(chunks.try_concat().await?)?;
+        self.refuse_error(&document, &headers).map(|()| document)
+    }
+
+    async fn read_reply(
+        &self,
+        request: &Request,
+        stream: bool,
+        on_delta: OnDelta<'_>,
+    ) -> Result<Reply, Failure> {
+        let (headers, chunks) =
+            self.send(BASE_BYTES + BYTES_PER_TOKEN * u64::from(request.max_tokens)).await?;
         let mut documents = match self.wire.framing {
-            Framing::Lines if self.stream => lines(chunks).boxed(),
+            Framing::Lines if stream => lines(chunks).boxed(),
             // A server may answer a request for a stream with one document, such as an error.
-            Framing::Events | Framing::OpenEvents if self.stream && !is_json(&headers) => {
-                events(chunks).boxed()
-            }
+            Framing::Events | Framing::OpenEvents if stream && !is_json(&headers) => events(chunks).boxed(),
             _ => futures_util::stream::once(async { text(chunks.try_concat().await?) }).boxed(),
         };
         let mut draft = Draft::default();
@@ -101,13 +144,11 @@ impl Exchange {
             if document.trim().is_empty() {
                 continue;
             }
-            if is_error(&document) {
-                return Err(Failure::reported(self.wire.classify, StatusCode::OK, &headers, &document));
-            }
+            self.refuse_error(&document, &headers)?;
             (self.wire.read)(&document, &mut draft)?;
             draft.deltas.drain(..).for_each(&mut *on_delta);
         }
-        draft.into_reply(self.wire, self.turn)
+        draft.into_reply(self.wire, request.messages.len())
     }
 }
 

@@ -1,5 +1,6 @@
 //! The built-in client: its settings, and the HTTP request that they make.
 
+mod embedder;
 mod env;
 mod exchange;
 mod failure;
@@ -16,6 +17,7 @@ use reqwest::{Client, Url, redirect};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 
+pub use embedder::ProviderEmbedder;
 pub use env::{from_env, from_vars};
 
 use super::{Delta, Error, Model, Reply, Request};
@@ -196,10 +198,14 @@ impl Settings {
         self.client.get_or_init(build).clone()
     }
 
-    fn exchange(&self, request: &Request, stream: bool) -> Result<Exchange, Error> {
+    fn chat(&self, request: &Request, stream: bool) -> Result<Exchange, Error> {
+        self.exchange(|hosted| (self.wire.write)(&Call { model: &self.name, request, stream, hosted }))
+    }
+
+    /// `write` gives the path and the body, and is told whether they go to the provider's own service.
+    fn exchange(&self, write: impl FnOnce(bool) -> (String, Value)) -> Result<Exchange, Error> {
         let (base_url, headers) = self.checked()?;
-        let hosted = self.wire.is_hosted_at(base_url);
-        let (path, mut body) = (self.wire.write)(&Call { model: &self.name, request, stream, hosted });
+        let (path, mut body) = write(self.wire.is_hosted_at(base_url));
         for fields in &self.extra_body {
             merge(&mut body, fields);
         }
@@ -215,10 +221,7 @@ impl Settings {
             secrets: Secrets::of(base_url, post.headers()),
             client,
             post,
-            stream,
             timeout: self.timeout,
-            max_tokens: request.max_tokens,
-            turn: request.messages.len(),
         })
     }
 }
@@ -230,7 +233,7 @@ impl Model for Provider {
     }
 
     async fn complete(&self, request: &Request) -> Result<Reply, Error> {
-        self.0.exchange(request, false)?.run(&mut |_| {}).await
+        self.0.chat(request, false)?.reply(request, false, &mut |_| {}).await
     }
 
     async fn stream(
@@ -238,7 +241,7 @@ impl Model for Provider {
         request: &Request,
         on_delta: &mut (dyn FnMut(Delta) + Send),
     ) -> Result<Reply, Error> {
-        self.0.exchange(request, true)?.run(on_delta).await
+        self.0.chat(request, true)?.reply(request, true, on_delta).await
     }
 }
 

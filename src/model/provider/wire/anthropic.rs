@@ -25,6 +25,7 @@ pub(in super::super) static ANTHROPIC: Wire = Wire {
     read,
     finish,
     classify,
+    embedding: None,
 };
 
 const DIALECT: Dialect = Dialect {

@@ -26,6 +26,7 @@ pub(in super::super) static GEMINI: Wire = Wire {
     read,
     finish,
     classify,
+    embedding: Some(super::embedding::GEMINI),
 };
 
 const KEY_VARS: &[&str] = &["GEMINI_API_KEY", "GOOGLE_API_KEY"];
@@ -68,9 +69,13 @@ fn write(&Call { model, request, stream, .. }: &Call) -> (String, Value) {
             ToolChoice::Named(name) => json!({"mode": "ANY", "allowedFunctionNames": [name]}),
         };
     }
-    let collection = if model.contains('/') { "" } else { "models/" };
     let method = if stream { "streamGenerateContent?alt=sse" } else { "generateContent" };
-    (format!("v1beta/{collection}{model}:{method}"), body)
+    (format!("v1beta/{}:{method}", resource(model)), body)
+}
+
+/// The model's full name.
+pub(super) fn resource(model: &str) -> String {
+    if model.contains('/') { model.to_owned() } else { format!("models/{model}") }
 }
 
 fn declaration(tool: &ToolSpec) -> Value {

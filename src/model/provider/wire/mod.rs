@@ -2,6 +2,7 @@
 
 mod anthropic;
 mod draft;
+mod embedding;
 mod gemini;
 mod ollama;
 mod openai;
@@ -13,6 +14,7 @@ use serde_json::{Value, json};
 
 pub(super) use anthropic::ANTHROPIC;
 pub(super) use draft::Draft;
+pub(super) use embedding::Embedding;
 pub(super) use gemini::GEMINI;
 pub(super) use ollama::OLLAMA;
 pub(super) use openai::OPENAI;
@@ -48,6 +50,8 @@ pub(super) struct Wire {
     pub finish: fn(&str) -> Result<Finish, Class>,
     /// What an error object says about its class.
     pub classify: fn(&Value) -> Option<Class>,
+    /// Set if the provider has embedding models.
+    pub embedding: Option<Embedding>,
 }
 
 impl Wire {

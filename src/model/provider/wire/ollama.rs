@@ -24,6 +24,7 @@ pub(in super::super) static OLLAMA: Wire = Wire {
     read,
     finish,
     classify: |_| None,
+    embedding: Some(super::embedding::OLLAMA),
 };
 
 /// `OLLAMA_HOST` may leave out the scheme, and then the host or the port too.

@@ -25,6 +25,7 @@ pub(in super::super) static OPENAI: Wire = Wire {
     read,
     finish,
     classify,
+    embedding: Some(super::embedding::OPENAI),
 };
 
 const STRICT: Dialect = Dialect {
