@@ -9,6 +9,7 @@ use wakeloop::heartbeat::MAX_SOURCES;
 use wakeloop::{Policy, Profile};
 
 use super::agent::Agent;
+use super::encoder::Embedder;
 use super::entity::Entity;
 use super::mcp::McpServer;
 use super::mistake::{At as _, Mistake, Span, refuse, span, span_if_on, unique};
@@ -40,6 +41,7 @@ pub(super) struct Document {
     pub(super) control_only: Key<bool>,
     pub(super) redis: Key<Redis>,
     pub(super) model: Key<Model>,
+    pub(super) embedder: Key<Embedder>,
     pub(super) agent: Key<Agent>,
     #[serde(default)]
     pub(super) reflection: Reflection,
@@ -91,6 +93,7 @@ impl Document {
             &format!("an agent has {MAX_SOURCES} sources at most"),
         )?;
         self.receipts.public_keys()?;
+        self.embedder.iter().try_for_each(Embedder::check)?;
         self.check_remote()?;
         self.check_prices()
     }
@@ -126,6 +129,7 @@ impl Document {
         let why = match models
             .map(|model| &model.name)
             .chain(value(&self.reflection.remote))
+            .chain(value(&self.embedder).and_then(|embedder| value(&embedder.name)))
             .find(|name| !is_priced(name))
         {
             Some(name) => format!("a money budget needs [[prices]] for the model {name:?}"),

@@ -4,6 +4,7 @@
 
 mod agent;
 mod document;
+mod encoder;
 mod entity;
 mod listener;
 mod mcp;
@@ -41,6 +42,7 @@ pub(crate) use self::worker::Worker;
 
 use self::agent::Agent;
 use self::document::Document;
+use self::encoder::Encoders;
 use self::mistake::{At as _, Mistake};
 use self::place::Place;
 use self::store::{Location, Stores};
@@ -57,6 +59,7 @@ pub(crate) struct File {
     policy: Policy,
     entities: Vec<Profile>,
     stores: Stores,
+    encoders: Encoders,
     /// Set if workers in other processes run the agent.
     remote: Option<Remote>,
     quiet: bool,
@@ -105,6 +108,7 @@ impl File {
             policy,
             entities,
             stores: stores.clone(),
+            encoders: Encoders::default(),
             remote,
             quiet: false,
         })
@@ -170,6 +174,7 @@ impl File {
         }
         let place = self.place.without_secrets();
         let built = async {
+            self.embedder_in(&place)?;
             let model = self.model()?.get_ref().unchecked(&place)?;
             self.kernel_on(model, &self.tools(&place).await?)?.build().at(&self.document.name)
         };

@@ -15,21 +15,21 @@ use super::value::{Interval, Json, Key, Named, Variable, Word, value};
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Model {
-    provider: Word<Api>,
+    pub(super) provider: Word<Api>,
     pub(super) name: String,
-    base_url: Key<String>,
-    api_key_env: Key<Variable>,
-    timeout: Key<Interval>,
+    pub(super) base_url: Key<String>,
+    pub(super) api_key_env: Key<Variable>,
+    pub(super) timeout: Key<Interval>,
     #[serde(default)]
-    headers: Named<String>,
+    pub(super) headers: Named<String>,
     #[serde(default)]
-    headers_env: Named<Variable>,
-    extra_body: Key<Json>,
+    pub(super) headers_env: Named<Variable>,
+    pub(super) extra_body: Key<Json>,
 }
 
 #[derive(Clone, Copy, Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Api {
+pub(super) enum Api {
     Anthropic,
     Gemini,
     Ollama,

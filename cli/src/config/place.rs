@@ -25,6 +25,10 @@ impl Place {
         Self { needs_secrets: false, ..self.clone() }
     }
 
+    pub(super) fn needs_secrets(&self) -> bool {
+        self.needs_secrets
+    }
+
     pub(super) fn path(&self, path: impl AsRef<Path>) -> PathBuf {
         self.folder.join(path).components().collect()
     }

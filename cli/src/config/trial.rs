@@ -5,7 +5,7 @@ use std::sync::Arc;
 use toml::Spanned;
 use wakeloop::domain::Id;
 use wakeloop::domain::text::describe;
-use wakeloop::model::Request;
+use wakeloop::model::{Request, Scores};
 use wakeloop::source::Look;
 use wakeloop::store::Database;
 use wakeloop::{Model as _, Tool};
@@ -156,6 +156,7 @@ impl Trial<'_> {
                 self.found(part, self.call(model).await);
             }
         }
+        self.encoders().await;
         if let Err(mistake) =
             document.reflection.build(&document.model, self.file.remote(), &place.without_secrets())
         {
@@ -168,6 +169,25 @@ impl Trial<'_> {
             let verdict =
                 Notices::receiver(notices, place).and_then(|_| self.readiness(&notices.get_ref().reach()));
             self.judged("notices", verdict);
+        }
+    }
+
+    /// The classifiers are known once the agent has been built. Using a local model downloads it.
+    async fn encoders(&mut self) {
+        if let Some(embedder) = self.file.locate(self.file.embedder()).transpose() {
+            let embedded = async {
+                let embedder = embedder?;
+                let vectors = embedder.embed(&["OK"]).await.map_err(Failure::failed)?.vectors;
+                Ok(format!("{} gives vectors of length {}", embedder.name(), vectors.concat().len()))
+            };
+            self.found("embedder", embedded.await);
+        }
+        for classifier in self.file.classifiers() {
+            let verdict = classifier.classify(&[("OK", None)]).await.map_err(Failure::failed).map(|scores| {
+                let labels = Vec::from_iter(scores.into_iter().flat_map(Scores::into_keys));
+                format!("its labels are {}", labels.join(", "))
+            });
+            self.found(format!("classifier {}", classifier.name()), verdict);
         }
     }
 

@@ -11,7 +11,7 @@ use crate::stand_in::StandIn;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_wakeloop");
 
-fn finding<'a>(findings: &'a Value, part: &str) -> (bool, &'a str) {
+pub(crate) fn finding<'a>(findings: &'a Value, part: &str) -> (bool, &'a str) {
     let found = findings.as_array().unwrap().iter().find(|it| it["part"] == part).expect(part);
     (found["ok"] == true, found["detail"].as_str().unwrap())
 }

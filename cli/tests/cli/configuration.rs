@@ -12,7 +12,7 @@ const TOOL: &str = "[[tools]]\nname = 't'\ndescription = 'd'\nparameters = { pro
 
 /// What `run` says of a file in which `!` marks the line at fault.
 #[track_caller]
-fn complaint(marked: &str) -> String {
+pub(crate) fn complaint(marked: &str) -> String {
     let line = marked.lines().position(|line| line.starts_with('!')).unwrap() + 1;
     let said = Folder::of(marked.replace('!', "")).fails(2, &["run"]);
     assert!(

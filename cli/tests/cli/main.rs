@@ -8,6 +8,7 @@ mod beside;
 mod checking;
 mod configuration;
 mod decisions;
+mod encoders;
 mod entities;
 mod folder;
 mod goals;
