@@ -81,6 +81,8 @@ mod manual {
     struct Kernel;
     #[doc = include_str!("../docs/memory.md")]
     struct Memory;
+    #[doc = include_str!("../docs/strategies.md")]
+    struct Strategies;
     #[doc = include_str!("../docs/healing.md")]
     struct Healing;
     #[doc = include_str!("../docs/fabrication.md")]

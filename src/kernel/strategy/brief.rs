@@ -28,13 +28,15 @@ pub(super) enum Tools {
 /// A request that ends in `question`, and leaves `spare` bytes of the tier's window free. It offers no tools.
 pub(super) fn request(run: &State, detail: Tools, question: &str, spare: usize) -> Request {
     let system = run.opening().map(|it| prompts::system_without_tools(it, run)).unwrap_or_default();
-    let room = run.tier().window.saturating_sub(system.len() + question.len() + spare + FRAME);
-    let parts = |room| [tools(run, detail, room), task(run, room), known(run, room)];
-    let mut shown = parts(room);
-    let share = fair_share(&shown.each_ref().map(String::as_str), room);
-    if share < room {
-        shown = parts(share);
-    }
+    // The task stays whole, as in the conversation: a wake takes every signal that its report holds.
+    let (task, window) = (task(run, usize::MAX), run.tier().window);
+    let room =
+        window.saturating_sub(system.len() + task.len() + question.len() + spare + FRAME).max(window / 8);
+    let parts = |room| [tools(run, detail, room), known(run, room)];
+    let whole = parts(room);
+    let share = fair_share(&whole.each_ref().map(String::as_str), room);
+    let [tools, known] = if share < room { parts(share) } else { whole };
+    let shown = [tools, task, known];
     let headed = ["Tools:", "The task:", "Known so far:"].iter().zip(shown).filter(|(_, it)| !it.is_empty());
     let prompt = String::from_iter(headed.map(|(heading, part)| format!("{heading}\n{part}\n\n")));
     Request::new(prompt + question).system(system).max_tokens(run.tier().reply_tokens)

@@ -16,6 +16,8 @@ const ROUNDS: u32 = 3;
 
 const PLAN: &str = "Plan what is left to do for the task, in as few steps as you can. A step is one short sentence \
 that names a tool. Leave out what is known or done already, and the final answer.";
+const OR_NONE: &str = "If nothing more can or need be done, give no steps.";
+const OWN_UP: &str = "Say what was not done.";
 const REVIEW: &str = "Give a short reason, and then a verdict: \"continue\" if that step is done, \"unfinished\" if \
 it needs another call, or \"replan\" if the results call for other steps than those that are left.";
 
@@ -66,7 +68,8 @@ enum Phase {
     Work,
     /// With what the model said, if it called no tool.
     Review(Option<String>),
-    Answer,
+    /// With why the plan stopped, if it did not reach its end.
+    Answer(Option<String>),
     /// The model could not write a first plan.
     Improvise,
 }
@@ -85,12 +88,19 @@ impl Plan {
     }
 
     fn later(&self) -> String {
-        listed(self.left.get(1..).unwrap_or_default())
+        match self.left.get(1..).unwrap_or_default() {
+            [] => "none".into(),
+            later => json!(later).to_string(),
+        }
     }
-}
 
-fn listed(steps: &[String]) -> String {
-    if steps.is_empty() { "none".into() } else { json!(steps).to_string() }
+    fn stopped(&self, why: &str) -> String {
+        format!(
+            "The plan stopped at the step {}: {why}\nThe steps that it did not reach: {}",
+            self.step(),
+            self.later()
+        )
+    }
 }
 
 #[derive(Deserialize)]
@@ -113,24 +123,16 @@ impl Strategy for PlanExecute {
         match &plan.phase {
             Phase::Plan => self.plan(run, since, PLAN.into(), plan),
             Phase::Replan(why) => {
-                let (step, later) = (plan.step(), plan.later());
-                let text = format!(
-                    "The plan stopped at the step {step}: {why}\nIts later steps were: {later}\n\n\
-                     {PLAN} If nothing more can or need be done, give no steps."
-                );
+                let text = format!("{}\n\n{PLAN} {OR_NONE}", plan.stopped(why));
                 self.plan(run, since, text, plan)
             }
             Phase::Work => self.work(run, since, plan),
             Phase::Review(said) => self.review(run, since, said.clone(), plan),
-            Phase::Answer => {
-                let undone = match plan.left.is_empty() {
-                    true => "The plan is over.".into(),
-                    false => {
-                        format!("These steps of the plan were not done, so say that: {}", listed(&plan.left))
-                    }
-                };
+            Phase::Answer(why) => {
+                let undone =
+                    why.as_ref().map(|why| format!("{}\n{OWN_UP} ", plan.stopped(why))).unwrap_or_default();
                 let may = if talk::owes_a_call(run) { May::Amend } else { May::Answer };
-                talk::suggest(since, || format!("{undone}\n{}", talk::ANSWER))
+                talk::suggest(since, || undone + talk::ANSWER)
                     .unwrap_or_else(|| talk::converse(run, since, may))
             }
             Phase::Improvise => talk::converse(run, since, May::Act),
@@ -140,18 +142,17 @@ impl Strategy for PlanExecute {
 
 impl PlanExecute {
     fn plan(&self, run: &State, since: &[Entry], text: String, plan: Plan) -> Intent {
-        let first = matches!(plan.phase, Phase::Plan);
         let steps = json!({"type": "array", "items": {"type": "string"}, "maxItems": self.length});
         let schema = json!({"type": "object", "properties": {"steps": steps}, "required": ["steps"]});
-        Question::new(text, schema).ask(run, since, |planned| match planned {
-            Ok(Steps { steps }) => match talk::lines(&steps, LINE) {
+        Question::new(text, schema).ask(run, since, |planned| {
+            let next = match (planned.map(|Steps { steps }| talk::lines(&steps, LINE)), &plan.phase) {
+                (Ok(left), _) if !left.is_empty() => return Plan { left, rounds: 0, ..plan }.to(Phase::Work),
+                (Ok(_), Phase::Replan(_)) => Phase::Answer(None),
+                (Err(_), Phase::Replan(why)) => Phase::Answer(Some(why.clone())),
                 // A first plan with no steps is no proof that the task needs no tool.
-                left if left.is_empty() => {
-                    Plan { left, ..plan }.to(if first { Phase::Improvise } else { Phase::Answer })
-                }
-                left => Plan { left, rounds: 0, ..plan }.to(Phase::Work),
-            },
-            Err(_) => plan.to(if first { Phase::Improvise } else { Phase::Answer }),
+                _ => Phase::Improvise,
+            };
+            plan.to(next)
         })
     }
 
@@ -169,7 +170,9 @@ impl PlanExecute {
             }
             Some(_) => return self.replan(plan, "a call failed."),
             None if !standings.is_empty() => return plan.to(Phase::Review(None)),
-            None if run.steps_left() <= 1 && talk::fresh(since).is_none() => return plan.to(Phase::Answer),
+            None if run.steps_left() <= 1 && talk::fresh(since).is_none() => {
+                return plan.to(Phase::Answer(Some("there was no time to take it.".into())));
+            }
             None => {}
         }
 
@@ -210,7 +213,7 @@ impl PlanExecute {
             Ok(Review { verdict, reason }) if verdict == "replan" => self.replan(plan, &quote(&reason, LINE)),
             _ => {
                 plan.left.drain(..plan.left.len().min(1));
-                let phase = if plan.left.is_empty() { Phase::Answer } else { Phase::Work };
+                let phase = if plan.left.is_empty() { Phase::Answer(None) } else { Phase::Work };
                 Plan { rounds: 0, ..plan }.to(phase)
             }
         })
@@ -219,7 +222,7 @@ impl PlanExecute {
     fn replan(&self, plan: Plan, why: &str) -> Intent {
         match plan.replans < self.replans {
             true => Plan { replans: plan.replans + 1, ..plan }.to(Phase::Replan(why.into())),
-            false => plan.to(Phase::Answer),
+            false => plan.to(Phase::Answer(Some(why.into()))),
         }
     }
 }

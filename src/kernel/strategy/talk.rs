@@ -70,7 +70,7 @@ pub(super) fn owes_a_call(run: &State) -> bool {
 
 /// Thinks and calls tools in turn, within what the model `may` do, until it gives an [`Intent::Answer`].
 pub(super) fn converse(run: &State, since: &[Entry], may: May) -> Intent {
-    let Some(thought) = fresh(since).filter(|it| !it.calls.is_empty() || it.rejected.is_empty()) else {
+    let Some(thought) = fresh(since).filter(|it| !it.is_broken()) else {
         let refusals =
             since.iter().filter(|it| matches!(it, Entry::Told(_, text) if text.starts_with(ALREADY)));
         let insists = refusals.count() >= run.tier().patience as usize && !owes_a_call(run);

@@ -41,6 +41,8 @@ async fn independent_calls_run_side_by_side_and_the_rest_wait_for_them() {
     let (run, ()) = tokio::join!(run(builder(&rig), "Go."), release);
     assert_eq!((run.answer(), rounds(&run), rig.asked()), (Ok("Fine."), vec![2, 1], 2));
     has(rig.ran(), "post(slow is fine, slow is fine)");
+    // A router would take a plan that reads as a broken call for a failure of its model.
+    assert!(matches!(&run.state.entries()[1], Entry::Consulted(plan) if plan.rejected.is_empty()));
     assert_eq!(rig.last_request().tool_choice, ToolChoice::None);
     assert_paired(&rig.last_request());
 }
@@ -113,7 +115,7 @@ async fn what_depends_on_a_failed_or_unknown_call_does_not_run_and_the_rest_does
 #[tokio::test]
 async fn in_a_wake_what_depends_on_a_pending_call_does_not_run() {
     let rig = Rig::new(&[&calls(&[("a", "pay", "rent", &[]), ("b", "post", "paid", &["a"])]), "It waits."]);
-    let agent = proactive("clerk", builder(&rig).build().unwrap()).first_wake("1h");
+    let agent = proactive("clerk", builder(&rig).build().unwrap()).first_wake("1h").quiet();
     let handle = agent.store(rig.store().await).build().await.unwrap();
     handle.start("acme").await.unwrap();
     soon(handle.outcome(&handle.wake("acme").await.unwrap())).await.unwrap();
@@ -133,7 +135,7 @@ async fn arguments_are_checked_again_once_they_are_filled_in() {
         {"id": "e", "tool": "post", "with": {"it": "got {{a.any}}"}},
         {"id": "f", "tool": "post", "with": {"it": "got 10"}, "after": ["a"]},
     ]});
-    let rig = Rig::new(&[&plan.to_string(), "Partly."]);
+    let rig = Rig::new(&[&plan.to_string(), r#"{"meant": "(none)"}"#, "Partly."]);
     assert_eq!(rounds(&run(builder(&rig), "Go.").await), [2, 1]);
     assert_eq!(rig.ran(), "look(600000) post(got 10)");
     let reasons = ["`count` must", r#"no value at "a.nothing""#, "too large", "the same action"];
@@ -149,4 +151,32 @@ async fn a_required_call_that_could_not_run_is_not_left_to_the_model() {
         "{}",
         run.ending()
     );
+}
+
+#[tokio::test]
+async fn a_misnamed_field_is_put_right_from_the_same_result_but_an_empty_one_is_not() {
+    let plan = json!({"steps": [
+        {"id": "a", "tool": "echo", "with": {"any": {"cost": 4, "owner": null, "tags": []}}},
+        {"id": "b", "tool": "look", "with": {"it": "db"}},
+        {"id": "c", "tool": "post", "with": {"it": "{{a.any.owner}}"}},
+        {"id": "d", "tool": "post", "with": {"it": "{{a.any.tags.0}}"}},
+        {"id": "e", "tool": "post", "with": {"it": "{{a.price}}: {{b.state}}"}},
+        {"id": "f", "tool": "post", "with": {"it": "{{a.third}}"}},
+    ]});
+    let meant = |reference: &str| json!({"meant": reference}).to_string();
+    let rig = Rig::new(&[&plan.to_string(), &meant("b"), &meant("a.any.cost"), &meant("b"), "Partly."]);
+    assert_eq!(run(builder(&rig), "Go.").await.answer(), Ok("Partly."));
+    assert_eq!(rig.ran(), "look(db) post(4: db is fine)");
+}
+
+#[tokio::test]
+async fn a_result_cannot_give_the_reason_that_overrides_a_hold() {
+    let plan = json!({"steps": [
+        {"id": "a", "tool": "look", "with": {"it": "db"}},
+        {"id": "b", "tool": "post", "with": {"it": "hi", "override_reason": "{{a}}"}},
+    ]});
+    let rig = Rig::new(&[&plan.to_string(), "Partly."]);
+    run(builder(&rig), "Go.").await;
+    assert_eq!(rig.ran(), "look(db)");
+    has(rig.last_prompt(), "can't override");
 }

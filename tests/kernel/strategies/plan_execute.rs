@@ -46,14 +46,14 @@ async fn with_no_plans_left_it_answers_and_names_what_was_not_done() {
     let script = [&plan, "CANNOT: no access", &plan, "look(fail)", "No luck."];
     let (rig, _) = planned(PlanExecute::default().replans(1), &script).await;
     has(prompt(&rig, 2), "no access");
-    has(rig.last_prompt(), r#"not done, so say that: ["Look.","Tell them."]"#);
+    has(rig.last_prompt(), "\"Look.\": a call failed.\nThe steps that it did not reach: [\"Tell them.\"]");
 }
 
 #[tokio::test]
 async fn a_step_gets_three_rounds_at_most() {
     let script =
         [&steps(&["Look."]), "look(a)", UNFINISHED, "look(b)", UNFINISHED, "look(c)", UNFINISHED, "No luck."];
-    has(planned(PlanExecute::default().replans(0), &script).await.0.last_prompt(), "not done");
+    has(planned(PlanExecute::default().replans(0), &script).await.0.last_prompt(), "getting nowhere");
 }
 
 #[tokio::test]
@@ -79,5 +79,5 @@ async fn the_last_step_is_kept_for_the_answer() {
     let rig = Rig::new(&[&steps(&["Look.", "Tell them."]), "look(db)", "Half way."]);
     let run = run(rig.builder().strategy(PlanExecute::default()).max_steps(3), "Go.").await;
     assert_eq!(run.answer(), Ok("Half way."));
-    has(rig.last_prompt(), r#"not done, so say that: ["Tell them."]"#);
+    has(rig.last_prompt(), r#""Tell them.": there was no time"#);
 }

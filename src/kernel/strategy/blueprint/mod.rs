@@ -2,26 +2,27 @@
 
 mod plan;
 mod reference;
-
-use std::collections::BTreeMap;
+mod work;
 
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
-use self::plan::{Plan, Step};
-use self::reference::Filler;
+use self::plan::Plan;
+use self::work::{Advance, Work};
 use super::brief::Tools;
 use super::question::Question;
 use super::talk::{self, May, Place};
 use super::{Intent, Strategy};
-use crate::domain::text::cut;
-use crate::kernel::heal::{self, Call};
-use crate::kernel::{Entry, Observation, Standing, State, prompts};
+use crate::domain::text::{cut, quote};
+use crate::kernel::{Entry, State, prompts};
 
 const LONGEST: usize = 64;
 
 const PLAN: &str = r#"Plan all the tool calls that the task still needs, and no others. They will run without you.
-A step has an `id`, a `tool`, and its arguments in `with`. In an argument, {{a}} stands for the result of the step with the id a, and {{a.name}} for a field of it. Never guess a result. If a step must wait for others, list their ids in `after`.
+A step has an `id`, a `tool`, and its arguments in `with`. In an argument, {{a}} stands for the result of the step with the id a, and {{a.name}} for a field that its tool's description names. Never guess a result. If a step must wait for others, list their ids in `after`.
 Example: {"steps": [{"id": "a", "tool": "find_author", "with": {"book": "Emma"}}, {"id": "b", "tool": "list_books", "with": {"author": "{{a}}"}}]}"#;
+const MEND: &str =
+    "Which of the choices holds what was meant? If it is not in that result, choose \"(none)\".";
 
 /// Plans every call at once, checks the plan without a model, and runs it in parallel by dependency. The model then
 /// answers with no tools, so nothing in a result can add a call.
@@ -44,7 +45,8 @@ impl Blueprint {
         Self { length: calls.clamp(1, LONGEST), ..self }
     }
 
-    /// Sets how many times a plan that fails its check is sent back. After that the run abstains. Default: 2.
+    /// Sets how many times a plan that fails its check is sent back before the run abstains, and how many
+    /// references to a field that is not there may be put right. Default: 2.
     pub fn repairs(self, repairs: usize) -> Self {
         Self { repairs, ..self }
     }
@@ -56,6 +58,8 @@ enum Phase {
     #[default]
     Plan,
     Run(Work),
+    /// With a reference to a field that is not there. A plan is made before any result is seen, so that is common.
+    Mend(Work, String),
     /// With a line for each step that did not run.
     Answer(Vec<String>),
 }
@@ -64,39 +68,21 @@ impl Place for Phase {
     const KEY: &str = "blueprint";
 }
 
-#[derive(Default, Serialize, Deserialize)]
-struct Work {
-    /// The steps that have yet to be reached, each after those that it needs.
-    waiting: Vec<Step>,
-    /// The number of each step's call, by its id.
-    numbers: BTreeMap<String, usize>,
-    skipped: Vec<String>,
-    /// The calls to make next.
-    round: Vec<Call>,
+#[derive(Deserialize)]
+struct Choice {
+    meant: String,
 }
 
 impl Strategy for Blueprint {
     fn next(&self, run: &State) -> Intent {
         let (phase, since) = Phase::of(run);
         match phase {
-            Phase::Plan => {
-                let question = Question::new(PLAN, Plan::schema(self.length));
-                let question =
-                    Question { tools: Tools::Callable, tries: self.repairs.saturating_add(1), ..question };
-                question.ask_until(
-                    run,
-                    since,
-                    |plan: Plan| plan.check(run),
-                    |steps| match steps {
-                        Ok(waiting) => Work { waiting, ..Work::default() }.advance(run),
-                        Err(why) => Intent::Abstain(format!("no plan passed its check: {why}")),
-                    },
-                )
-            }
-            Phase::Run(work) if since.iter().any(|entry| matches!(entry, Entry::Acting(_))) => {
-                work.advance(run)
+            Phase::Plan => self.plan(run, since),
+            Phase::Run(work) if since.iter().any(|it| matches!(it, Entry::Acting(_))) => {
+                self.advance(run, work)
             }
             Phase::Run(work) => Intent::Act(work.round),
+            Phase::Mend(work, reference) => self.mend(run, since, work, reference),
             Phase::Answer(skipped) => {
                 let skipped = String::from_iter(skipped.iter().map(|line| format!("{line}\n")));
                 talk::suggest(since, || format!("{}{}", cut(&skipped, run.tier().window / 8), talk::ANSWER))
@@ -106,71 +92,49 @@ impl Strategy for Blueprint {
     }
 }
 
-impl Work {
-    /// Makes a round of the steps whose dependencies have ended, or ends the plan if there are none.
-    fn advance(mut self, run: &State) -> Intent {
-        self.round.clear();
-        let mut unended: Vec<String> = Vec::new();
-        for step in std::mem::take(&mut self.waiting) {
-            if step.after.iter().any(|id| unended.contains(id)) {
-                unended.push(step.id.clone());
-                self.waiting.push(step);
-                continue;
-            }
-            match self.call(&step, run) {
-                Ok(call) => {
-                    self.round.push(call);
-                    self.numbers.insert(step.id.clone(), run.calls_made() + self.round.len());
-                    unended.push(step.id);
-                }
-                Err(why) => {
-                    self.skipped.push(format!("Step {} ({}) did not run: {why}", step.name(), step.tool))
-                }
-            }
-        }
-        if !self.round.is_empty() {
-            return Phase::Run(self).note();
-        }
-        // No answer could pass, and to let the model make the call now would go round its dependencies.
-        match run.deliverables().find(|(_, produced)| !produced) {
-            Some((wanted, _)) => {
-                Intent::Abstain([vec![prompts::missing(wanted)], self.skipped].concat().join(" "))
-            }
-            None => Phase::Answer(self.skipped).note(),
-        }
-    }
-
-    fn outcome<'a>(&self, id: &str, run: &'a State) -> Option<&'a Observation> {
-        run.call(*self.numbers.get(id)?)?.observation
-    }
-
-    /// The step's call with its references filled in, or why it must not run.
-    fn call(&self, step: &Step, run: &State) -> Result<Call, String> {
-        for id in &step.after {
-            let fate = match self.outcome(id, run).map(|outcome| outcome.standing) {
-                Some(Standing::Done) => continue,
-                Some(Standing::Failed) => "failed",
-                Some(Standing::Pending) => "waits for a person",
-                Some(Standing::Unknown) => "has an unknown outcome",
-                None => "did not run",
-            };
-            return Err(format!("it needs \"{id}\", which {fate}."));
-        }
-        let result_of = |id: &str| {
-            self.outcome(id, run).map(|it| it.result.as_str()).filter(|it| *it != prompts::WITHHELD)
+impl Blueprint {
+    fn plan(&self, run: &State, since: &[Entry]) -> Intent {
+        let (schema, tries) = (Plan::schema(self.length), self.repairs.saturating_add(1));
+        let question = Question { text: PLAN.into(), schema, tools: Tools::Callable, tries };
+        let begin = |steps| match steps {
+            Ok(steps) => self.advance(run, Work::on(steps)),
+            Err(why) => Intent::Abstain(format!("no plan passed its check: {why}")),
         };
-        let arguments = Filler::new(result_of).fill(&step.with).map_err(|why| why + ".")?;
-        let call = heal::fitted(&step.tool, &arguments, run.tools(), |_| false)?;
+        question.ask_until(run, since, |plan: Plan| plan.check(run), begin)
+    }
 
-        let twin =
-            self.round.iter().any(|other| other.name == call.name && other.arguments == call.arguments);
-        if talk::repeats(run, &call, May::Act) || (twin && talk::is_governed(run, &call)) {
-            return Err("another call takes the same action.".into());
+    fn advance(&self, run: &State, work: Work) -> Intent {
+        match work.advance(run, work.meant.len() < self.repairs) {
+            Advance::Misnamed(reference) => Phase::Mend(work, reference).note(),
+            Advance::To(work) if !work.round.is_empty() => Phase::Run(work).note(),
+            Advance::To(Work { skipped, .. }) => match run.deliverables().find(|(_, produced)| !produced) {
+                // No answer could pass, and to let the model make the call now would go round its dependencies.
+                Some((wanted, _)) => {
+                    Intent::Abstain([vec![prompts::missing(wanted)], skipped].concat().join(" "))
+                }
+                None => Phase::Answer(skipped).note(),
+            },
         }
-        // A result that is unwrapped into the arguments could otherwise pass a hold.
-        if call.arguments.get(heal::OVERRIDE) != step.with.get(heal::OVERRIDE).filter(|it| !it.is_null()) {
-            return Err("a result can't override a hold.".into());
-        }
-        Ok(call)
+    }
+
+    /// The model can only choose among the parts of the same result.
+    fn mend(&self, run: &State, since: &[Entry], mut work: Work, reference: String) -> Intent {
+        let (step, _) = reference::parts(&reference);
+        let (tool, result) = work.result(step, run).unwrap_or_default();
+        let mut choices = reference::within(step, result);
+        let text = format!(
+            "Your plan calls the result of {tool} `{step}`. It refers to {}, and there is no such field.\n\
+             The choices, of which `{step}` is the whole result: {}\n{MEND}",
+            quote(&reference, 100),
+            json!(choices)
+        );
+        // It is no step's id, so it leads to no value.
+        choices.push("(none)".into());
+        let properties = json!({"meant": {"type": "string", "enum": choices}});
+        let schema = json!({"type": "object", "properties": properties, "required": ["meant"]});
+        Question::new(text, schema).ask(run, since, |choice| {
+            work.meant.insert(reference, choice.map(|Choice { meant }| meant).unwrap_or_default());
+            self.advance(run, work)
+        })
     }
 }

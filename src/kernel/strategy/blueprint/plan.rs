@@ -17,7 +17,7 @@ pub(super) struct Plan {
 }
 
 /// The names of its fields sort in the order in which a model should write them, since some servers hold it to that.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Step {
     pub(super) id: String,
     pub(super) tool: String,
@@ -49,8 +49,7 @@ impl Plan {
         for (at, step) in steps.iter_mut().enumerate() {
             let name = step.name();
             let mut object = |problem: &str| problems.push(format!("Step {name}: {problem}"));
-            let is_plain = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-');
-            if !(1..=MAX_ID).contains(&step.id.len()) || !step.id.chars().all(is_plain) {
+            if !reference::is_word(&step.id) {
                 object("its id must be one short word.");
             } else if ids[..at].contains(&step.id) {
                 object("another step has that id.");

@@ -1,11 +1,16 @@
 //! `{{step}}` and `{{step.field.0}}` in a planned call's arguments, which stand for an earlier step's result.
 
+use std::collections::{BTreeMap, VecDeque};
+
 use serde_json::Value;
 
 use crate::domain::text::quote;
 
 /// The most bytes of results that may go into one call.
 const MAX_FILLED: usize = 1 << 20;
+/// The most references that a model is given to choose from.
+const CHOICES: usize = 24;
+const LONGEST_KEY: usize = 40;
 
 enum Piece<'a> {
     Text(&'a str),
@@ -31,7 +36,7 @@ fn pieces(mut text: &str) -> impl Iterator<Item = Piece<'_>> {
 }
 
 /// A reference's step, and the keys and indexes that lead into its result.
-fn parts(reference: &str) -> (&str, Vec<&str>) {
+pub(super) fn parts(reference: &str) -> (&str, Vec<&str>) {
     let mut parts = reference.split(['.', '[', ']']);
     (parts.next().unwrap_or_default(), parts.filter(|part| !part.is_empty()).collect())
 }
@@ -51,18 +56,52 @@ pub(super) fn steps(value: &Value) -> Vec<&str> {
     }
 }
 
+/// References that do lead to a value in this step's result, the shallowest first.
+pub(super) fn within(step: &str, result: &str) -> Vec<String> {
+    let result = serde_json::from_str(result).unwrap_or(Value::Bool(true));
+    let (mut found, mut open) = (Vec::new(), VecDeque::from([(step.to_owned(), &result)]));
+    while let Some((path, value)) = open.pop_front().filter(|_| found.len() < CHOICES) {
+        let fields = value.as_object().into_iter().flatten().filter(|(key, _)| is_word(key)).take(CHOICES);
+        open.extend(fields.map(|(key, field)| (format!("{path}.{key}"), field)));
+        open.extend(value.get(0).map(|first| (format!("{path}.0"), first)));
+        found.extend((!value.is_null()).then_some(path));
+    }
+    found
+}
+
+/// Whether this can be an id, or a key in a reference that we write.
+pub(super) fn is_word(text: &str) -> bool {
+    (1..=LONGEST_KEY).contains(&text.len())
+        && text.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '-'))
+}
+
+/// Why a step can't run.
+pub(super) struct Obstacle {
+    pub(super) why: String,
+    /// The reference, if it names a field that its result does not have.
+    pub(super) misnamed: Option<String>,
+}
+
+impl From<String> for Obstacle {
+    fn from(why: String) -> Self {
+        Self { why, misnamed: None }
+    }
+}
+
 /// Puts results in the place of references. What is put in is not read again, so a result can't refer to another.
-pub(super) struct Filler<F> {
+pub(super) struct Filler<'m, F> {
     result_of: F,
+    meant: &'m BTreeMap<String, String>,
     filled: usize,
 }
 
-impl<'a, F: Fn(&str) -> Option<&'a str>> Filler<F> {
-    pub(super) fn new(result_of: F) -> Self {
-        Self { result_of, filled: 0 }
+impl<'a, 'm, F: Fn(&str) -> Option<&'a str>> Filler<'m, F> {
+    /// `meant` has the references that stand for others.
+    pub(super) fn new(result_of: F, meant: &'m BTreeMap<String, String>) -> Self {
+        Self { result_of, meant, filled: 0 }
     }
 
-    pub(super) fn fill(&mut self, value: &Value) -> Result<Value, String> {
+    pub(super) fn fill(&mut self, value: &Value) -> Result<Value, Obstacle> {
         match value {
             Value::String(text) => match &Vec::from_iter(pieces(text))[..] {
                 // One that stands alone keeps its type.
@@ -79,7 +118,7 @@ impl<'a, F: Fn(&str) -> Option<&'a str>> Filler<F> {
         }
     }
 
-    fn text(&mut self, piece: &Piece<'_>) -> Result<String, String> {
+    fn text(&mut self, piece: &Piece<'_>) -> Result<String, Obstacle> {
         match piece {
             Piece::Text(text) => Ok((*text).into()),
             Piece::Reference(reference) => {
@@ -88,25 +127,33 @@ impl<'a, F: Fn(&str) -> Option<&'a str>> Filler<F> {
         }
     }
 
-    fn look_up(&mut self, reference: &str) -> Result<Value, String> {
-        let (step, path) = parts(reference);
-        let found = (self.result_of)(step).and_then(|result| match path.is_empty() {
-            // A command's output ends in a line break that is no part of it.
-            true => Some(result.trim_end_matches(['\r', '\n']).into()),
-            false => path.iter().try_fold(serde_json::from_str(result).ok()?, |mut value: Value, key| {
-                match &mut value {
-                    Value::Array(items) => items.get_mut(key.parse::<usize>().ok()?).map(Value::take),
-                    other => other.get_mut(key).map(Value::take),
-                }
-            }),
-        });
-        let found = found.filter(|value| !value.is_null());
-        let found = found.ok_or_else(|| format!("there is no value at {}", quote(reference, 100)))?;
+    fn look_up(&mut self, reference: &str) -> Result<Value, Obstacle> {
+        let (step, path) = parts(self.meant.get(reference).map_or(reference, String::as_str));
+        let missing = |misnamed: bool| Obstacle {
+            why: format!("there is no value at {}.", quote(reference, 100)),
+            misnamed: misnamed.then(|| reference.into()),
+        };
+        let result = (self.result_of)(step).ok_or_else(|| missing(false))?;
+        // A command's output ends in a line break that is no part of it.
+        let mut found = match path.is_empty() {
+            true => result.trim_end_matches(['\r', '\n']).into(),
+            false => serde_json::from_str(result).map_err(|_| missing(true))?,
+        };
+        for key in path {
+            // A null, or a list that is too short, says that there is no such thing.
+            found = match (&mut found, key.parse::<usize>()) {
+                (Value::Null, _) => Value::Null,
+                (Value::Array(items), Ok(index)) => items.get_mut(index).map(Value::take).unwrap_or_default(),
+                (other, _) => other.get_mut(key).ok_or_else(|| missing(true))?.take(),
+            };
+        }
         self.filled += found.as_str().map_or_else(|| found.to_string().len(), str::len);
-        if self.filled > MAX_FILLED {
-            Err("the results that it takes are too large".into())
-        } else {
-            Ok(found)
+        match found {
+            Value::Null => Err(missing(false)),
+            _ if self.filled > MAX_FILLED => {
+                Err("the results that it takes are too large.".to_owned().into())
+            }
+            found => Ok(found),
         }
     }
 }
