@@ -18,9 +18,11 @@ use crate::kernel::{Entry, State, prompts};
 
 const LONGEST: usize = 64;
 
+/// It has no example, since a small model copies an example's values into its calls.
 const PLAN: &str = r#"Plan all the tool calls that the task still needs, and no others. They will run without you.
 A step has an `id`, a `tool`, and its arguments in `with`. In an argument, {{a}} stands for the result of the step with the id a, and {{a.name}} for a field that its tool's description names. Never guess a result. If a step must wait for others, list their ids in `after`.
-Example: {"steps": [{"id": "a", "tool": "find_author", "with": {"book": "Emma"}}, {"id": "b", "tool": "list_books", "with": {"author": "{{a}}"}}]}"#;
+The form: {"steps": [{"id": "a", "tool": TOOL, "with": {ARGUMENT: VALUE}}, {"id": "b", "tool": TOOL, "with": {ARGUMENT: "{{a}}"}}]}
+Take the values from the task."#;
 const MEND: &str =
     "Which of the choices holds what was meant? If it is not in that result, choose \"(none)\".";
 
