@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::Deref;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use super::State;
 use super::driver::Driver;
@@ -70,8 +71,10 @@ impl Scene<'_> {
         if let Some(record) = self.0.record() {
             let asked = digest(request);
             let replayed = &mut self.0.margin.open().replayed;
+            // Replies to earlier steps don't count, even if they were to the same request.
+            let step = self.entries().iter().rposition(|entry| !entry.is_marginal()).unwrap_or_default();
             let recorded =
-                record.iter().enumerate().skip(self.turn.began).find_map(|(at, entry)| match entry {
+                record.iter().enumerate().skip(step).find_map(|(at, entry)| match entry {
                     Entry::Aside(aside) if aside.asked == asked && replayed.insert(at) => {
                         Some(aside.reply.clone())
                     }
@@ -80,6 +83,7 @@ impl Scene<'_> {
             return recorded
                 .ok_or(model::Error::BadRequest("the journal has no reply to this request".into()));
         }
+        self.check_tokens()?;
         let reply = self.0.complete(model, request, None).await?;
         self.set_aside(&**model, request, reply.clone());
         Ok(reply)
@@ -88,6 +92,20 @@ impl Scene<'_> {
     pub(super) fn set_aside(&self, model: &dyn Model, request: &Request, reply: Reply) {
         let aside = Aside { model: model.name().into(), asked: digest(request), reply };
         self.0.margin.open().entries.push(Entry::Aside(aside));
+    }
+
+    fn check_tokens(&self) -> Result<(), model::Error> {
+        let tokens = |entry: &Entry| if let Entry::Aside(it) = entry { it.reply.usage.total() } else { 0 };
+        // Until a task is taken on, the state's count is that of the one before.
+        let journaled = if self.ending().is_none() { self.turn.usage.total() } else { 0 };
+        let used = journaled + self.0.margin.open().entries.iter().map(tokens).sum::<u64>();
+        match self.0.kernel.0.arbiter.max_tokens.filter(|limit| used >= *limit) {
+            Some(limit) => Err(model::Error::OverBudget {
+                resets_in: Duration::ZERO,
+                message: format!("it may use {limit} tokens"),
+            }),
+            None => Ok(()),
+        }
     }
 
     /// Puts a remark into the journal and the receipt. The model does not see it.
