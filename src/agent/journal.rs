@@ -51,10 +51,11 @@ impl Journal {
         ours.into_iter().enumerate().map(read).collect()
     }
 
-    /// Stores the entries that it does not have yet.
+    /// Stores the entries that it does not have yet, with a mark of where the run now stands.
     pub(crate) async fn save<T: Serialize>(
         &mut self,
         all: &[T],
+        mark: impl Serialize,
         headline: Option<Value>,
     ) -> Result<(), Error> {
         if self.saved < all.len() {
@@ -65,6 +66,7 @@ impl Journal {
                 run: self.run.clone(),
                 from: self.saved,
                 entries,
+                mark: json!(mark).into(),
                 headline,
             };
             self.wake.scope().insist(lease, append, lease.length).await?;

@@ -25,6 +25,9 @@ pub struct JournalRecord {
     pub index: usize,
     /// The entry.
     pub entry: Arc<Value>,
+    /// On the last entry of a write, where the run then stood.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mark: Option<Arc<Value>>,
 }
 
 impl Record for JournalRecord {

@@ -1,16 +1,15 @@
 //! Runs that outlive their process. A standalone one is an entity of its own, and works in direct wakes, which
 //! give it a lease, the envelope, approvals and budgets.
 
-use std::collections::BTreeSet;
-
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::driver::{Controls, Driver, Host};
-use super::{Ending, Entry, Kernel, Receipt, Run, State, Task, briefing};
+use super::{Ending, Entry, Kernel, Receipt, Record, Run, State, Task, briefing};
 use crate::agent::{Agent, Journal, Transcript, Wake};
 use crate::domain::clock::Timestamp;
+use crate::domain::entity::Entity;
 use crate::domain::text::cut;
 use crate::domain::wake::{Cause, Conclusion, Outcome, Trigger};
 use crate::domain::{BoxError, Error, Invalid};
@@ -35,6 +34,14 @@ pub struct Summary {
     pub task: String,
     /// How it ended, with a long answer cut. `None` if it is running, or was killed.
     pub ending: Option<Ending>,
+}
+
+impl Summary {
+    pub(crate) fn of(run: &Entity) -> Self {
+        let (task, ending) =
+            Self::deserialize(&run.journals.headline).map(|it| (it.task, it.ending)).unwrap_or_default();
+        Self { id: run.id.to_string(), began_at: run.created_at, task, ending }
+    }
 }
 
 pub(super) fn headline(state: &State) -> Value {
@@ -63,13 +70,7 @@ impl Kernel {
     pub async fn list_runs(&self, after: Option<&str>, limit: u32) -> Result<Vec<Summary>, Error> {
         let (runs, limit) = (self.runs()?, Latest::from(limit).check().map(|_| limit as usize)?);
         let entities = runs.store().entities(runs.agent(), Which::All, after.unwrap_or(""), limit).await?;
-        let summaries = entities.into_iter().map(|entity| {
-            let (task, ending) = Default::default();
-            let unwritten = Summary { id: String::new(), began_at: entity.created_at, task, ending };
-            let summary = serde_json::from_value(entity.journals.headline).unwrap_or(unwritten);
-            Summary { id: entity.id.to_string(), began_at: entity.created_at, ..summary }
-        });
-        Ok(summaries.collect())
+        Ok(entities.iter().map(Summary::of).collect())
     }
 
     /// The journal of a durable run, as it stands.
@@ -146,10 +147,12 @@ impl Kernel {
     /// The journals of the runs of one wake, to read or to [replay](Kernel::replay). An entity keeps those of its
     /// latest five wakes.
     pub async fn runs_of_wake(scope: &Scope, entity: &str, wake: u64) -> Result<Vec<State>, Error> {
-        let records = scope.journal(entity, wake).await?;
-        let mut seen = BTreeSet::new();
-        let names = records.iter().map(|record| &record.run).filter(|name| seen.insert(*name));
-        names.map(|name| Ok(Journal::entries::<Entry>(entity, &records, name)?.into())).collect()
+        Ok(Self::records_of_wake(scope, entity, wake).await?.into_iter().map(|record| record.state).collect())
+    }
+
+    /// The same, each with its receipt or the phase that it is in.
+    pub async fn records_of_wake(scope: &Scope, entity: &str, wake: u64) -> Result<Vec<Record>, Error> {
+        Record::all(entity, &scope.journal(entity, wake).await?)
     }
 }
 

@@ -21,6 +21,7 @@ pub mod memory;
 mod progress;
 mod prompts;
 mod receipt;
+mod record;
 mod relevance;
 mod replay;
 mod router;
@@ -47,6 +48,7 @@ pub use entry::{Aside, Compaction, Entry, Feedback, Observation, Opening, Remark
 pub use hook::{Hook, Phase, Side, Subject};
 pub use progress::Progress;
 pub use receipt::Receipt;
+pub use record::Record;
 pub use replay::Difference;
 pub use router::{Candidate, Difficulty, Router};
 pub use run::Run;
@@ -58,6 +60,7 @@ pub use task::{Deliverable, Task};
 pub use tokio_util::sync::CancellationToken;
 pub use verify::{Check, Claim, FabricationGuard, Spread, Support, Verifier};
 
+use crate::domain::clock::Timestamp;
 use crate::domain::receipt::SigningKey;
 use crate::model::Model;
 
@@ -118,7 +121,12 @@ impl Kernel {
 
     fn new_id(&self) -> String {
         let now = self.0.runs.as_ref().map_or_else(|| self.0.clock.now(), |runs| runs.now());
-        format!("{:013x}-{:08x}", now.as_microsecond(), RandomState::new().hash_one(0) as u32)
+        format!("{}-{:08x}", Self::ids_from(now), RandomState::new().hash_one(0) as u32)
+    }
+
+    /// What sorts just before the ids of the runs that began at this time or later.
+    pub(crate) fn ids_from(time: Timestamp) -> String {
+        format!("{:013x}", time.as_microsecond())
     }
 
     /// `key` is that of the run's policy, which the kernel's own overrides.

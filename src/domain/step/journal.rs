@@ -16,6 +16,7 @@ pub(crate) struct AppendIfHeld {
     /// The index of the first entry.
     pub(crate) from: usize,
     pub(crate) entries: Vec<Arc<Value>>,
+    pub(crate) mark: Arc<Value>,
     pub(crate) headline: Option<Value>,
 }
 
@@ -35,6 +36,7 @@ impl Rule for AppendIfHeld {
                 run: self.run.clone(),
                 index,
                 entry: entry.clone(),
+                mark: (index + 1 == self.from + self.entries.len()).then(|| self.mark.clone()),
             });
         }
         self.headline.iter().for_each(|headline| journals.headline = headline.clone());

@@ -26,7 +26,7 @@ impl Driver<'_> {
     /// Lets the hooks see every call before any runs.
     pub(super) async fn propose(&mut self, mut calls: Vec<Call>) -> Result<(), Ending> {
         if self.has_hooks() {
-            self.save().await?;
+            self.save(Phase::Act).await?;
         }
         let mut refused = Vec::new();
         for (call, number) in calls.iter_mut().zip(self.state.calls_made() + 1..) {
@@ -52,7 +52,7 @@ impl Driver<'_> {
         if let Some(recorded) = self.recorded() {
             return self.act_as(recorded).await;
         }
-        self.save().await?;
+        self.save(Phase::Act).await?;
         let (mut reads, mut effects, mut held) = (VecDeque::new(), VecDeque::new(), false);
         for (number, request) in self.state.turn.outstanding.clone() {
             let Some(call) = self.state.call(number).map(|made| made.call.clone()) else { continue };
@@ -109,7 +109,7 @@ impl Driver<'_> {
             None => self.observe(gave).await?,
         }
         // The last result is saved with whatever comes next.
-        if more { self.save().await } else { Ok(()) }
+        if more { self.save(Phase::Act).await } else { Ok(()) }
     }
 
     async fn act_as(&mut self, recorded: Option<&Entry>) -> Result<(), Ending> {

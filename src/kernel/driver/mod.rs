@@ -17,9 +17,10 @@ use tokio_util::sync::CancellationToken;
 use super::arbiter::Next;
 use super::entry::Entry;
 use super::hook::{Phase, Side, Subject};
+use super::record::Mark;
 use super::scene::{Margin, Scene};
 use super::view::View;
-use super::{Ending, Kernel, Run, State, Task, verify};
+use super::{Ending, Kernel, Receipt, Run, State, Task, verify};
 use crate::agent::{Journal, Wake};
 use crate::domain::Digest;
 use crate::domain::clock::Clock;
@@ -79,16 +80,18 @@ impl<'a> Driver<'a> {
 
     /// Sets a task, or with none goes on with the one in hand, until the run ends.
     pub(super) async fn run(mut self, task: Option<Task>) -> Run {
-        let ending = match self.state.last_word().filter(|_| task.is_none()) {
-            Some(ending) => ending.clone(),
+        let receipt = match self.state.last_word().filter(|_| task.is_none()) {
+            Some(ending) => self.receipt(ending.clone()),
             None => self.take_turn(task).await,
         };
-        let key = self.wake().and_then(Wake::signing_key);
-        let receipt = self.kernel.receipt(&self.id, &self.state, ending, key);
         Run { receipt, stored: self.pauses(), state: self.state }
     }
 
-    async fn take_turn(&mut self, task: Option<Task>) -> Ending {
+    fn receipt(&self, ending: Ending) -> Receipt {
+        self.kernel.receipt(&self.id, &self.state, ending, self.wake().and_then(Wake::signing_key))
+    }
+
+    async fn take_turn(&mut self, task: Option<Task>) -> Receipt {
         match (&task, self.state.ending()) {
             (None, Some(_)) => self.add(Entry::Resumed),
             // The last task was killed, and this one takes its place.
@@ -101,7 +104,12 @@ impl<'a> Driver<'a> {
         let (before, text) = (self.state.entries().len(), task.as_ref().map(|task| task.text.clone()));
         let mut interrupted = false;
         let ending = match self.within_limits(task).await {
-            Ok(decided) => self.last_hooks(decided).await,
+            Ok(decided) => {
+                if self.has_hooks() {
+                    _ = self.save(Phase::Finish).await;
+                }
+                self.last_hooks(decided).await
+            }
             Err(taken_over) if self.record().is_some() => {
                 interrupted = self.recorded().flatten() == Some(&Entry::Interrupted);
                 taken_over
@@ -119,10 +127,11 @@ impl<'a> Driver<'a> {
             self.state.apply(Entry::Interrupted);
         }
         self.state.apply(Entry::Ended(ending.clone()));
+        let receipt = self.receipt(ending);
         // All that it rests on is in the journal already, so a resumed run would end the same way.
-        _ = self.save().await;
-        self.emit(|| Kind::RunEnded(ending.to_string()));
-        ending
+        _ = self.write(Mark::Ended(&receipt)).await;
+        self.emit(|| Kind::RunEnded(receipt.verdict.to_string()));
+        receipt
     }
 
     /// The arbiter's ending or, as an error, one that came from outside.
@@ -166,7 +175,7 @@ impl<'a> Driver<'a> {
     }
 
     async fn check(&mut self, mut answer: String) -> Result<(), Ending> {
-        self.save().await?;
+        self.save(Phase::Verify).await?;
         self.hooks(Side::Before, Phase::Verify, Subject::Answer(&mut answer)).await?;
         let mut check = verify::against_task(answer, &self.state);
         for verifier in &self.kernel.0.verifiers {
@@ -238,10 +247,14 @@ impl<'a> Driver<'a> {
     }
 
     /// Journals what has happened since the last time. It is called before anything that takes time.
-    async fn save(&mut self) -> Result<(), Ending> {
+    async fn save(&mut self, next: Phase) -> Result<(), Ending> {
+        self.write(Mark::Entered(next)).await
+    }
+
+    async fn write(&mut self, mark: Mark<&Receipt>) -> Result<(), Ending> {
         let Host::Wake { journal, pauses, .. } = &mut self.host else { return Ok(()) };
         let headline = pauses.then(|| super::durable::headline(&self.state));
-        let saved = journal.save(self.state.entries(), headline).await;
+        let saved = journal.save(self.state.entries(), mark, headline).await;
         saved.map_err(|error| Ending::Failed(format!("its journal could not be written: {error}")))
     }
 

@@ -24,7 +24,7 @@ impl Driver<'_> {
             self.add(Entry::Compacted(compaction));
             self.view.catch_up(&self.state);
         }
-        self.save().await?;
+        self.save(Phase::Think).await?;
         self.view.prepare(&self.state, with_tools);
         let thought = self.thought(self.view.request(), self.state.tools(), with_tools).await?;
         if !thought.calls.is_empty() && !thought.text.is_empty() {
@@ -38,7 +38,7 @@ impl Driver<'_> {
     pub(super) async fn consult(&mut self, mut request: Request) -> Result<(), Ending> {
         request.temperature = request.temperature.or(self.kernel.0.temperature);
         request.max_tokens = request.max_tokens.min(self.kernel.0.tier.reply_tokens);
-        self.save().await?;
+        self.save(Phase::Think).await?;
         let thought = self.thought(&request, &request.tools, !request.tools.is_empty()).await?;
         self.add(Entry::Consulted(thought));
         Ok(())
