@@ -58,7 +58,9 @@ pub use state::{Called, State};
 pub use strategy::{Blueprint, Direct, Intent, PlanExecute, ReAct, Reflexion, Strategy, TreeOfThought};
 pub use task::{Deliverable, Task};
 pub use tokio_util::sync::CancellationToken;
-pub use verify::{Check, Claim, FabricationGuard, Spread, Support, Verifier};
+pub use verify::{
+    Check, Claim, Entailment, FabricationGuard, Judge, Refuse, SemanticEntropy, Spread, Support, Verifier,
+};
 
 use crate::domain::clock::Timestamp;
 use crate::domain::receipt::SigningKey;

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::entry::{Entry, Feedback, Remark, Standing};
 use super::heal::Repair;
-use super::{Claim, Ending, Spread, State};
+use super::{Check, Claim, Ending, Spread, State};
 use crate::domain::digest::canonical;
 use crate::domain::receipt::{PublicKey, Signature, SigningKey};
 use crate::domain::{Digest, Usage};
@@ -50,6 +50,21 @@ pub struct Receipt {
     pub signature: Option<Signature>,
 }
 
+impl State {
+    /// What came of checking the latest answer to the task in hand.
+    pub fn last_check(&self) -> Option<&Check> {
+        self.turn().iter().rev().find_map(|entry| match entry {
+            Entry::Checked(check) => Some(check),
+            _ => None,
+        })
+    }
+
+    /// What the model calls for the task in hand have used.
+    pub fn usage(&self) -> Usage {
+        self.turn.usage
+    }
+}
+
 impl Receipt {
     /// `has_effects` says whether a tool is governed.
     pub(super) fn of(run: &str, state: &State, verdict: Ending, has_effects: impl Fn(&str) -> bool) -> Self {
@@ -63,10 +78,7 @@ impl Receipt {
             Entry::Told(why, _) => !matches!(why, Feedback::Strategy | Feedback::Suggestion),
             _ => false,
         };
-        let check = state.turn().iter().rev().find_map(|entry| match entry {
-            Entry::Checked(check) => Some(check),
-            _ => None,
-        });
+        let check = state.last_check();
         let called = |entry: &&Entry| {
             matches!(entry, Entry::Aside(_)) || entry.as_reply().is_some_and(|it| !it.stood_in)
         };

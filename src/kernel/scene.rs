@@ -73,13 +73,12 @@ impl Scene<'_> {
             let replayed = &mut self.0.margin.open().replayed;
             // Replies to earlier steps don't count, even if they were to the same request.
             let step = self.entries().iter().rposition(|entry| !entry.is_marginal()).unwrap_or_default();
-            let recorded =
-                record.iter().enumerate().skip(step).find_map(|(at, entry)| match entry {
-                    Entry::Aside(aside) if aside.asked == asked && replayed.insert(at) => {
-                        Some(aside.reply.clone())
-                    }
-                    _ => None,
-                });
+            let recorded = record.iter().enumerate().skip(step).find_map(|(at, entry)| match entry {
+                Entry::Aside(aside) if aside.asked == asked && replayed.insert(at) => {
+                    Some(aside.reply.clone())
+                }
+                _ => None,
+            });
             return recorded
                 .ok_or(model::Error::BadRequest("the journal has no reply to this request".into()));
         }

@@ -172,27 +172,44 @@ def work(browser: Browser, url: str, token: str) -> None:
         page.wait_for_url(entity)
 
 
-def look(browser: Browser, url: str, token: str, folder: str) -> None:
-    def picture(page: Page, name: str) -> None:
-        page.wait_for_load_state()
-        width = page.evaluate("document.documentElement.scrollWidth")
-        assert page.viewport_size and width <= page.viewport_size["width"], f"{name} is {width} wide"
-        if name == "entity-desktop":
-            page.screenshot(path=f"{folder}/dashboard.png")
-        for scheme in ("dark", "light"):
-            page.emulate_media(color_scheme=scheme)
-            page.screenshot(path=f"{folder}/{name}-{scheme}.png", full_page=True, scale="css")
+def picture(page: Page, folder: str, name: str) -> None:
+    page.wait_for_load_state()
+    width = page.evaluate("document.documentElement.scrollWidth")
+    assert page.viewport_size and width <= page.viewport_size["width"], f"{name} is {width} wide"
+    if name == "entity-desktop":
+        page.screenshot(path=f"{folder}/dashboard.png")
+    for scheme in ("dark", "light"):
+        page.emulate_media(color_scheme=scheme)
+        page.screenshot(path=f"{folder}/{name}-{scheme}.png", full_page=True, scale="css")
 
+
+def watch_a_run(browser: Browser, url: str, token: str, folder: str) -> None:
+    with tab(browser, **DESKTOP) as page:
+        log_in(page, url, token)
+        meanwhile(page, "POST", "v1/agents/helper/runs", {"task": "How is db-1?"})
+        expect(page.get_by_role("link", name="How is db-1?")).to_be_visible()
+        picture(page, folder, "runs-desktop")
+        page.get_by_role("link", name="How is db-1?").click()
+        expect(page.locator(".phase")).to_have_text("Verify")
+        meanwhile(page, "PUT", "v1/agents/gate/entities/open", {})
+        expect(page.locator("h1 + .state")).to_have_text("Answered")
+        expect(page.locator("#claims-1 .tag")).to_have_text(["Entailed", "Contradicted", "Unsupported"])
+        picture(page, folder, "run-desktop")
+        page.set_viewport_size({"width": 390, "height": 844})
+        picture(page, folder, "run-phone")
+
+
+def look(browser: Browser, url: str, token: str, folder: str) -> None:
     for screen, options in [("desktop", DESKTOP), ("phone", PHONE)]:
         with tab(browser, timezone_id="UTC", **options) as page:
             page.goto(url)
-            picture(page, f"login-{screen}")
+            picture(page, folder, f"login-{screen}")
             log_in(page, url, token)
-            picture(page, f"overview-{screen}")
+            picture(page, folder, f"overview-{screen}")
             page.get_by_role("link", name="acme/api", exact=True).click()
-            picture(page, f"entity-{screen}")
+            picture(page, folder, f"entity-{screen}")
             page.locator(".need .when").click()
-            picture(page, f"wake-{screen}")
+            picture(page, folder, f"wake-{screen}")
 
 
 def main() -> None:
@@ -203,10 +220,7 @@ def main() -> None:
         browser = playwright.chromium.launch(
             executable_path=chromium, args=["--disable-background-networking"]
         )
-        if sys.argv[1] == "work":
-            work(browser, *sys.argv[2:])
-        else:
-            look(browser, *sys.argv[2:])
+        {"work": work, "run": watch_a_run, "look": look}[sys.argv[1]](browser, *sys.argv[2:])
 
 
 if __name__ == "__main__":

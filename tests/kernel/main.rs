@@ -21,4 +21,5 @@ mod scene;
 #[cfg(feature = "skills")]
 mod skills;
 mod strategies;
+mod verification;
 mod wakes;

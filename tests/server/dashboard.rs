@@ -4,6 +4,7 @@ mod access;
 mod browser;
 mod example;
 mod pages;
+mod runs;
 
 use reqwest::{Method, StatusCode};
 use wakeloop::testing::suite::Turn;

@@ -25,6 +25,7 @@ use serde_json::Value;
 
 use self::answer::Answer;
 use self::vocabulary::Known;
+pub(super) use self::words::of_name as words_of_name;
 pub use super::Standing;
 use crate::tool::ToolSpec;
 
@@ -94,6 +95,16 @@ impl fmt::Display for Claim {
             ),
         }
     }
+}
+
+/// The sentences of a text, without its code, questions, instructions and plans.
+pub(super) fn statements(text: &str) -> impl Iterator<Item = String> + use<> {
+    Answer::read(text).sentences.into_iter().filter(|it| !it.advice).map(|it| it.text)
+}
+
+/// Whether a JSON key with this name holds the model's own opinion, such as a recommendation.
+pub(super) fn is_opinion(key: &str) -> bool {
+    words::of_name(key).iter().any(|word| words::OWN.has(word))
 }
 
 /// The most claims that are reported. More would not improve the feedback.

@@ -30,7 +30,7 @@ pub(in crate::kernel) fn stem(word: &str) -> &str {
 }
 
 /// The lowercase words of a name in snake, kebab or camel case.
-pub(super) fn of_name(name: &str) -> Vec<String> {
+pub(in crate::kernel) fn of_name(name: &str) -> Vec<String> {
     let mut spaced = String::new();
     for c in name.chars() {
         if c.is_uppercase() && spaced.ends_with(char::is_lowercase) {

@@ -30,7 +30,7 @@ pub struct Claim {
     pub support: Support,
     /// The passage that decided it.
     pub evidence: Option<String>,
-    /// The number of the call that gave that passage, unless it came with the task.
+    /// The number of the call that gave that passage, if it is from one call.
     pub call: Option<usize>,
 }
 
@@ -45,6 +45,8 @@ pub enum Support {
     Contradicted,
     /// The evidence does not say.
     Unsupported,
+    /// It was not judged: it was past a limit, or the judge failed.
+    Unchecked,
 }
 
 /// Several answers to one question, grouped by meaning.

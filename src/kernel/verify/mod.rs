@@ -1,17 +1,30 @@
 //! Checking an answer.
 
 mod check;
+mod debrief;
+mod entailment;
+mod entropy;
+mod judge;
+mod passages;
+mod prompts;
+mod sentences;
+mod wording;
 
 use async_trait::async_trait;
 
 pub use self::check::{Check, Claim, Spread, Support};
-use super::entry::{Entry, Feedback, Standing};
+pub use self::entailment::{Entailment, Refuse};
+pub use self::entropy::SemanticEntropy;
+pub use self::judge::Judge;
+use super::entry::{Entry, Feedback, Observation, Remark, Standing};
 use super::fabrication::{self, Called, Evidence};
 use super::heal::{self, Call};
-use super::{Ending, Scene, State, prompts};
+use super::{Ending, Scene, State, Tier};
+use crate::domain::text::{describe, one_line};
 use crate::domain::{BoxError, ToolSpec};
+use crate::model::{Finish, Reply};
 
-/// Of a longer result the guard reads only what the model saw. Megabytes are slow, and hold any figure by chance.
+/// Of a longer result a verifier reads only what the model saw. Megabytes are slow, and hold any figure by chance.
 const READ_WHOLE: usize = 64_000;
 /// More evidence than this is read on a thread that may block.
 const READ_IN_PLACE: usize = 32_000;
@@ -53,7 +66,7 @@ struct Grounds {
 impl Grounds {
     fn of(run: &State) -> Self {
         let given = run.entries().iter().flat_map(|entry| match entry {
-            Entry::Began(opening) => vec![opening.instructions.clone(), prompts::task(&opening.task)],
+            Entry::Began(opening) => vec![opening.instructions.clone(), super::prompts::task(&opening.task)],
             Entry::Told(Feedback::Strategy, text)
             | Entry::Instructed { text, .. }
             | Entry::Ended(Ending::Answered(text)) => {
@@ -62,10 +75,7 @@ impl Grounds {
             _ => Vec::new(),
         });
         let calls = run.calls().map(|made| {
-            let read = made
-                .observation
-                .map(|it| if it.result.len() <= READ_WHOLE { &it.result } else { it.shown() });
-            (made.call.clone(), read.unwrap_or_default().into(), made.standing())
+            (made.call.clone(), made.observation.map(read).unwrap_or_default().into(), made.standing())
         });
         Self { given: given.collect(), calls: calls.collect(), tools: run.tools().to_vec() }
     }
@@ -87,10 +97,30 @@ impl Grounds {
     }
 }
 
+/// What of a result counts as evidence.
+fn read(observation: &Observation) -> &str {
+    if observation.result.len() <= READ_WHOLE { &observation.result } else { observation.shown() }
+}
+
+fn tier(run: Scene<'_>) -> Tier {
+    run.0.kernel.0.tier
+}
+
+/// What a reply says, without its reasoning, unless it is empty or not whole.
+fn words(reply: &Reply) -> Option<String> {
+    let text = heal::heal(reply, &[]).text;
+    (reply.finish == Finish::Complete && !text.trim().is_empty()).then(|| text.trim().into())
+}
+
+/// Puts on record a failure that must not fail the run.
+fn note_failure(what: &str, error: &BoxError, run: Scene<'_>) {
+    run.remark(Remark::new("verification", format!("{what}: {}", one_line(&describe(&**error), 500)), ()));
+}
+
 /// Holds an answer to its task's deliverables and schema.
 pub(super) fn against_task(answer: String, run: &State) -> Check {
     let missing = run.deliverables().filter(|(_, produced)| !produced);
-    let shortfalls = missing.map(|(wanted, _)| prompts::missing(wanted)).collect();
+    let shortfalls = missing.map(|(wanted, _)| super::prompts::missing(wanted)).collect();
     let mut check = Check { answer, shortfalls, ..Check::default() };
     match run
         .opening()
@@ -98,7 +128,7 @@ pub(super) fn against_task(answer: String, run: &State) -> Check {
         .map(|schema| heal::object(&check.answer, schema))
     {
         Some(Ok((object, _))) => check.answer = object.to_string(),
-        Some(Err(problem)) => check.shortfalls.push(prompts::misfit(&problem)),
+        Some(Err(problem)) => check.shortfalls.push(super::prompts::misfit(&problem)),
         None => {}
     }
     check

@@ -120,12 +120,12 @@ async fn get_wake(asked: Asked, Query(patience): Query<Patience>) -> Reply<Wake>
     Ok(Json(Wake::from(&finished(&asked, number).await?)))
 }
 
-/// Lists the kernel's runs in a wake, finished or not. An entity keeps those of its latest five wakes.
+/// Lists the kernel's runs in a wake, finished or not, with their receipts. An entity keeps those of its latest five wakes.
 #[utoipa::path(get, context_path = ENTITY, path = "/wakes/{wake}/runs", params(Paging),
     responses((status = 200, body = Page<Journal>)))]
 async fn list_wake_runs(asked: Asked, Query(paging): Query<Paging>) -> Reply<Page<Journal>> {
     let (scope, entity) = asked.entity()?;
-    let runs = Kernel::runs_of_wake(scope, entity, asked.number("wake")?).await?;
+    let runs = Kernel::records_of_wake(scope, entity, asked.number("wake")?).await?;
     paging.among(runs.iter().enumerate().collect(), |(at, _)| format!("{at:08x}"), |(_, run)| run.into())
 }
 

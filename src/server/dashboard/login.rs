@@ -10,7 +10,7 @@ use super::page::{Page, render};
 use super::place::encoded;
 
 pub(super) const HOME: &str = "overview";
-const PAGES: [&str; 4] = [HOME, "waiting", "entity", "wake"];
+const PAGES: [&str; 6] = [HOME, "waiting", "entity", "wake", "runs", "run"];
 
 #[derive(Deserialize, Template)]
 #[template(path = "login.html")]

@@ -6,13 +6,16 @@
 mod action;
 mod chart;
 mod entity;
+mod findings;
 mod login;
 mod overview;
 mod page;
 mod place;
 mod run;
+mod runs;
 mod show;
 mod standing;
+mod trace;
 mod wake;
 
 use std::sync::LazyLock;
@@ -49,6 +52,8 @@ pub(super) fn routes() -> Router<App> {
         .route("/waiting", get(overview::waiting))
         .route("/entity", get(entity::entity))
         .route("/wake", get(wake::wake))
+        .route("/runs", get(runs::runs))
+        .route("/run", get(run::run))
         .route("/login", get(login::login))
         .route("/assets/dashboard.css", asset("text/css; charset=utf-8", STYLESHEET))
         .route("/assets/dashboard.js", asset("text/javascript; charset=utf-8", SCRIPT))

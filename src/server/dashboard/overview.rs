@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::action::Card;
 use super::page::{Page, Visit, Visitor, render};
 use super::place::{Agent, encoded};
+use super::runs::List;
 use super::show;
 use super::standing::{Standing, Troubled};
 use crate::domain::Error;
@@ -16,6 +17,7 @@ use crate::server::listing::Waiting;
 use crate::store::Which;
 
 const ENTITIES: usize = 50;
+const RUNS: usize = 10;
 /// Of each kind of need: on the overview, and on that kind's own page.
 const FIRST_NEEDS: usize = 5;
 const NEEDS: usize = 25;
@@ -74,12 +76,19 @@ struct Roster<'a> {
     agent: Agent<'a>,
     paused: bool,
     entities: Vec<Standing<'a>>,
+    /// These stand in for the entities of a kernel's standalone runs, unless one is searched for.
+    runs: Option<List<'a>>,
     first_page: String,
     next_page: Option<String>,
 }
 
 impl<'a> Roster<'a> {
     async fn read(visitor: &Visitor, agent: Agent<'a>, search: &Search) -> Result<Self, Error> {
+        if !agent.has_loop() && search.is_blank() {
+            let (runs, (paused, entities, first_page, next_page)) =
+                (Some(List::read(visitor, agent, None, RUNS).await?), Default::default());
+            return Ok(Self { agent, paused, entities, runs, first_page, next_page });
+        }
         let listing =
             visitor.caller.entities(agent.0, Which::All, search.prefix(), &search.after, ENTITIES + 1);
         let (mut found, paused) = tokio::try_join!(listing, agent.0.scope.is_paused())?;
@@ -87,7 +96,7 @@ impl<'a> Roster<'a> {
         let next_page =
             cut(&mut found, ENTITIES).map(|last| format!("{first_page}&after={}", encoded(&last.id)));
         let entities = found.iter().map(|entity| Standing::new(agent, entity, paused)).collect();
-        Ok(Self { agent, paused, entities, first_page, next_page })
+        Ok(Self { agent, paused, entities, runs: None, first_page, next_page })
     }
 }
 

@@ -27,6 +27,10 @@ impl<'a> Agent<'a> {
         format!("overview?agent={}", encoded(self.name()))
     }
 
+    pub(super) fn runs(self) -> String {
+        format!("runs?agent={}", encoded(self.name()))
+    }
+
     pub(super) fn api(self) -> String {
         format!("v1/agents/{}", encoded(self.name()))
     }
@@ -43,6 +47,11 @@ impl<'a> Agent<'a> {
 impl Place<'_> {
     pub(super) fn page(self) -> String {
         format!("entity?agent={}&id={}", encoded(self.agent.name()), encoded(self.entity))
+    }
+
+    /// The page of the standalone run that this entity is.
+    pub(super) fn run(self) -> String {
+        format!("run?agent={}&id={}", encoded(self.agent.name()), encoded(self.entity))
     }
 
     pub(super) fn wake(self, number: impl Display) -> String {

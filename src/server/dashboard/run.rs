@@ -1,81 +1,70 @@
-//! What an agent was told and did in a wake, whether that is over or not.
+//! One standalone run of a kernel, live while it runs.
 
-use crate::Kernel;
-use crate::domain::entity::Entity;
-use crate::domain::event::Kind;
-use crate::domain::wake::{Detail, Move, Underway};
-use crate::domain::{Error, Usage};
-use crate::kernel::{Entry, State};
-use crate::server::feed::Feed;
-use crate::store::Scope;
+use askama::Template;
+use axum::extract::State;
+use serde::Deserialize;
 
-/// One reply of a model, and the moves that it led to.
-pub(super) struct Step<'a> {
-    /// The model's name, if it is known, and what the call used. An agent with a model of its own tells neither.
-    pub(super) reply: Option<(&'a str, Usage)>,
-    pub(super) moves: &'a [Move],
+use super::action::Card;
+use super::findings::{Claims, Course, Steps};
+use super::page::{Page, Visit, Visitor, render};
+use super::place::{Agent, Place};
+use super::show;
+use crate::domain::Need;
+use crate::server::app::App;
+use crate::server::view::{Ending, EndingStatus, Run, RunState};
+
+#[derive(Deserialize)]
+pub(super) struct Which {
+    agent: String,
+    id: String,
 }
 
-pub(super) fn steps(moves: &[Move]) -> Vec<Step<'_>> {
-    let chunks = moves.chunk_by(|_, next| !matches!(next, Move::Replied { .. }));
-    Vec::from_iter(chunks.map(|chunk| match chunk {
-        [Move::Replied { model, usage }, moves @ ..] => Step { reply: Some((model, *usage)), moves },
-        moves => Step { reply: None, moves },
-    }))
+#[derive(Template)]
+#[template(path = "run.html")]
+struct RunPage<'a> {
+    visitor: &'a Visitor,
+    place: Place<'a>,
+    run: &'a Run,
+    state: (String, &'static str),
+    requests: Vec<Card<'a>>,
 }
 
-/// The wake that an entity is in, so far. Only a kernel leaves a trace for other processes to read.
-pub(super) async fn so_far(
-    feed: &Feed,
-    scope: &Scope,
-    entity: &Entity,
-    underway: &Underway,
-) -> Result<Detail, Error> {
-    match from_feed(feed, scope, entity, underway) {
-        Some(detail) => Ok(detail),
-        None => Ok(from_journal(&Kernel::runs_of_wake(scope, &entity.id, entity.wakes).await?)),
+pub(super) async fn run(State(app): State<App>, Visit(visitor, which): Visit<Which>) -> Page {
+    let (visitor, id) = (&visitor, &*which.id);
+    let agent = Agent(visitor.caller.entity(&app, &which.agent, id)?);
+    let runs = agent.0.kernel()?.runs()?;
+    let open = runs.read(id, |_| vec![Need::OpenRequests, Need::UnknownActions]);
+    let (run, open) = tokio::try_join!(Run::read(runs, id), open)?;
+    let requests = open.actions.iter().map(|record| Card::new(visitor, agent, record));
+    render(&RunPage {
+        visitor,
+        place: agent.entity(id),
+        run: &run,
+        state: state(run.state, run.journal.ending.as_ref()),
+        requests: requests.filter(|card| card.need().is_some()).collect(),
+    })
+}
+
+/// Where a run stands in words, and the class that colours them.
+pub(super) fn state(state: RunState, ending: Option<&Ending>) -> (String, &'static str) {
+    match ending.map(|ending| ending.status) {
+        _ if state == RunState::Running => (show::word(&state), "live"),
+        None => (show::word(&state), "warn"),
+        Some(status @ EndingStatus::Answered) => (show::word(&status), "good"),
+        Some(status @ (EndingStatus::Failed | EndingStatus::Stuck)) => (show::word(&status), "bad"),
+        Some(status) => (show::word(&status), "warn"),
     }
 }
 
-/// `None` unless this process has briefed the agent in the current attempt.
-fn from_feed(feed: &Feed, scope: &Scope, entity: &Entity, underway: &Underway) -> Option<Detail> {
-    let (log, mut detail) = (feed.log.borrow(), Detail::default());
-    let newest_first = log.after(0).rev().map(|(_, event)| event).filter(|event| {
-        event.wake == Some(entity.wakes)
-            && event.entity.as_ref() == Some(&entity.id)
-            && event.agent == *scope.agent()
-            // An entity that was forgotten may have had a wake with this number.
-            && event.at >= entity.created_at
-    });
-    for event in newest_first {
-        match &event.kind {
-            Kind::Moved(step) => detail.moves.push(step.clone()),
-            Kind::Briefed(input) => detail.input = input.to_string(),
-            Kind::WakeBegan { attempt, .. } => {
-                detail.moves.reverse();
-                return (*attempt == underway.attempt && !detail.input.is_empty()).then_some(detail);
-            }
-            _ => {}
-        }
+impl RunPage<'_> {
+    fn can_resume(&self) -> bool {
+        self.run.state != RunState::Running
+            && self.run.journal.ending.as_ref().is_none_or(|ending| ending.resumable)
+            && self.visitor.operates()
+            && self.visitor.caller.sees_all_entities()
     }
-    None
-}
 
-fn from_journal(runs: &[State]) -> Detail {
-    let mut detail = Detail::default();
-    for (run, entry) in runs.iter().flat_map(|run| run.turn().iter().map(move |entry| (run, entry))) {
-        match entry {
-            Entry::Began(opening) => detail.input.clone_from(&opening.task.text),
-            Entry::Thought(thought) => {
-                detail.moves.push(Move::Replied { model: String::new(), usage: thought.reply.usage });
-                let said = Some(thought.text.clone()).filter(|text| !text.is_empty());
-                detail.moves.extend(said.map(|text| Move::Said { text }));
-            }
-            Entry::Observed(seen) => {
-                detail.moves.extend(run.call(seen.call).map(|made| seen.as_move(made.call)))
-            }
-            _ => {}
-        }
+    fn api(&self) -> String {
+        format!("{}/runs/{}", self.place.agent.api(), super::place::encoded(&self.run.id))
     }
-    detail
 }

@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::domain::clock::{Moment as _, Timestamp, human};
-use crate::domain::text::{draws_nothing, is_hidden};
+use crate::domain::text::{cut, draws_nothing, is_hidden};
 use crate::domain::wake::{Outcome, WakeRecord};
 
 /// Other people's text, escaped, and with some characters shown by their numbers.
@@ -20,6 +20,11 @@ pub(super) struct Marked<'a> {
 /// Text to read. What would reorder it is marked, and emoji and joined scripts are left whole.
 pub(super) fn prose(text: &str) -> Marked<'_> {
     Marked { text, marks: |c| is_hidden(c) && !matches!(c, '\n' | '\r' | '\t') }
+}
+
+/// Prose that may be of any length, cut to what a page can hold.
+pub(super) fn excerpt(text: &str) -> HtmlSafeOutput<String> {
+    HtmlSafeOutput(prose(&cut(text, 8_000)).to_string())
 }
 
 /// Text to decide on. Whatever can't be seen is marked, so no two texts look the same for that reason.

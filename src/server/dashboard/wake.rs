@@ -5,15 +5,18 @@ use axum::extract::State;
 use serde::Deserialize;
 
 use super::action::Card;
+use super::findings::{Claims, Course, Steps};
 use super::page::{Page, Visit, Visitor, render};
 use super::place::{Agent, Place};
-use super::run::{self, Step};
 use super::show;
+use super::trace::{self, Step};
+use crate::Kernel;
 use crate::domain::clock::Timestamp;
 use crate::domain::entity::Entity;
 use crate::domain::wake::{Detail, Move, Outcome, Trigger, WakeRecord};
 use crate::domain::{self, Error, Need, Usage};
 use crate::server::app::App;
+use crate::server::view::Journal;
 
 /// A cap on actions does not bound the attempts that it denies.
 const ACTIONS: u64 = 100;
@@ -42,6 +45,8 @@ struct WakePage<'a> {
     record: Option<&'a WakeRecord>,
     detail: &'a Detail,
     steps: Vec<Step<'a>>,
+    /// The kernel's runs, for as long as their journals are kept.
+    runs: Vec<Journal>,
     /// The model that reflected, and what its call used.
     reflected: Option<(&'a str, Usage)>,
     actions: Vec<Card<'a>>,
@@ -55,6 +60,7 @@ pub(super) async fn wake(State(app): State<App>, Visit(visitor, which): Visit<Wh
     let scope = &agent.0.scope;
     let dossier = scope.read(id, |_| vec![Need::WakeDetails(domain::Page::only(number))]).await?;
     let (entity, record) = (&dossier.entity, dossier.wakes.get(&number));
+    let runs = Kernel::records_of_wake(scope, id, number).await?;
 
     let underway = entity.underway.as_ref().filter(|_| entity.wakes == number);
     let ((trigger, attempt, started_at), audit, detail) = match (record, underway) {
@@ -65,7 +71,7 @@ pub(super) async fn wake(State(app): State<App>, Visit(visitor, which): Visit<Wh
             ((it.trigger, it.attempts, it.started_at), audit.unwrap_or_default(), detail)
         }
         (None, Some(it)) => {
-            let detail = run::so_far(app.feed(), scope, entity, it).await?;
+            let detail = trace::so_far(app.feed(), scope, entity, it, &runs);
             ((it.trigger, it.attempt, it.started_at), it.first_action..entity.actions + 1, detail.into())
         }
         (None, None) => return Err(Error::UnknownWake(number).into()),
@@ -75,7 +81,7 @@ pub(super) async fn wake(State(app): State<App>, Visit(visitor, which): Visit<Wh
     let page = domain::Page { first, last: audit.end.min(first.saturating_add(ACTIONS)).saturating_sub(1) };
     let actions = scope.read(id, |_| vec![Need::Actions(page)]).await?.actions;
 
-    let mut steps = run::steps(&detail.moves);
+    let mut steps = trace::steps(&detail.moves);
     let model =
         record.filter(|it| was_reflected_on(it)).and(agent.0.handle().ok()).and_then(|it| it.reflects_with());
     let is_reflection = |last: &mut Step<'_>| {
@@ -93,6 +99,7 @@ pub(super) async fn wake(State(app): State<App>, Visit(visitor, which): Visit<Wh
         detail: &detail,
         reflected: steps.pop_if(is_reflection).and_then(|last| last.reply),
         steps,
+        runs: runs.iter().map(Journal::from).collect(),
         actions: actions.on(page).map(|record| Card::new(&visitor, agent, record)).collect(),
         more_actions: (page.last + 1 < audit.end).then(|| which.skip + ACTIONS),
     })

@@ -1,10 +1,14 @@
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use crate::domain::Usage;
 use crate::domain::clock::Timestamp;
-use crate::kernel::{self, Entry, Standing, State, Summary, heal};
+use crate::domain::entity::Entity;
+use crate::domain::{Error, Need, Usage};
+use crate::kernel::{
+    self, Claim, Entry, Feedback, Phase, Progress, Record, Remark, Spread, Standing, Summary, heal,
+};
+use crate::store::Scope;
 
 /// A standalone run of a kernel.
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -16,11 +20,19 @@ pub struct Run {
     pub began_at: Timestamp,
     /// Where it stands.
     pub state: RunState,
-    /// The record of its task, as it was signed. `null` until it has an ending.
-    pub receipt: Value,
     /// What it has done.
     #[serde(flatten)]
     pub journal: Journal,
+}
+
+impl Run {
+    /// A run as of one moment. Read apart from its lease, one that has just ended would look interrupted.
+    pub(in crate::server) async fn read(runs: &Scope, id: &str) -> Result<Self, Error> {
+        let dossier = runs.read(id, |entity| vec![Need::Journal(entity.journals.page(u64::MAX))]).await?;
+        let record = Record::all(id, &dossier.journal.into_vec())?.pop().unwrap_or_default();
+        let state = RunState::of(&dossier.entity, record.state.ending().is_some(), runs.now());
+        Ok(Self { id: id.into(), began_at: dossier.entity.created_at, state, journal: (&record).into() })
+    }
 }
 
 /// Where a standalone run stands.
@@ -33,6 +45,20 @@ pub enum RunState {
     Interrupted,
     /// It has an ending, for good or for now.
     Ended,
+}
+
+impl RunState {
+    pub(in crate::server) fn of(run: &Entity, has_ending: bool, now: Timestamp) -> Self {
+        match has_ending {
+            _ if Self::is_held(run, now) => Self::Running,
+            true => Self::Ended,
+            false => Self::Interrupted,
+        }
+    }
+
+    pub(in crate::server) fn is_held(run: &Entity, now: Timestamp) -> bool {
+        run.underway.as_ref().is_some_and(|underway| underway.lease_until > now)
+    }
 }
 
 /// A standalone run, as a listing shows it.
@@ -65,13 +91,29 @@ pub struct Journal {
     pub ending: Option<Ending>,
     /// Its answer, if it has one that passed every check.
     pub answer: Option<String>,
+    /// The phase that it is in, or was in when it lost its process. `null` once it has an ending.
+    pub phase: Option<Phase>,
+    /// Whether it is getting anywhere.
+    pub progress: Progress,
+    /// What its model calls for that task have used.
+    pub usage: Usage,
+    /// The claims of the last answer that was checked, if a verifier went through them.
+    pub claims: Vec<Claim>,
+    /// How far other answers differed from that one in meaning, if a verifier measured it.
+    pub spread: Option<Spread>,
+    /// What hooks have put on record, but for the debrief.
+    pub remarks: Vec<Remark>,
+    /// A model's account of the run, which nothing has checked.
+    pub debrief: Option<Remark>,
+    /// The record of its task, as it was signed. `null` until it has an ending.
+    pub receipt: Value,
     /// Its steps, oldest first.
     pub steps: Vec<Step>,
 }
 
-impl From<&State> for Journal {
-    fn from(it: &State) -> Self {
-        let mut calls = 0;
+impl From<&Record> for Journal {
+    fn from(Record { state: it, phase, receipt }: &Record) -> Self {
+        let (mut calls, check, debrief) = (0, it.last_check(), it.debrief());
         let step = |(index, entry)| Step { index, what: StepKind::of(entry, &mut calls) };
         Self {
             task: it.opening().map(|opening| opening.task.text.clone()).unwrap_or_default(),
@@ -80,6 +122,14 @@ impl From<&State> for Journal {
                 Some(kernel::Ending::Answered(answer)) => Some(answer.clone()),
                 _ => None,
             },
+            phase: *phase,
+            progress: it.progress(),
+            usage: it.usage(),
+            claims: check.map(|check| check.claims.clone()).unwrap_or_default(),
+            spread: check.and_then(|check| check.spread.clone()),
+            remarks: it.remarks().filter(|remark| Some(*remark) != debrief).cloned().collect(),
+            debrief: debrief.cloned(),
+            receipt: json!(receipt),
             steps: it.entries().iter().enumerate().map(step).collect(),
         }
     }
@@ -167,8 +217,8 @@ pub enum StepKind {
     Parked { call: usize, request: String },
     /// More tools were put on offer.
     Offered { tools: Vec<String> },
-    /// The model was told this.
-    Told { text: String },
+    /// The model was told this, by the strategy or else by the loop.
+    Told { text: String, by_strategy: bool },
     /// The strategy kept a note for itself.
     Noted { note: Value },
     /// This strategy took over.
@@ -176,13 +226,13 @@ pub enum StepKind {
     /// A hook or a verifier called this model.
     Aside { model: String, usage: Usage },
     /// A hook put this on record.
-    Remarked { remark: kernel::Remark },
+    Remarked { remark: Remark },
     /// A hook set this part of the standing instructions, such as a skill.
     Instructed { name: String, text: String },
     /// The model's view was made smaller.
     Compacted,
-    /// An answer was checked, and this is wrong with it.
-    Checked { answer: String, problems: Vec<String> },
+    /// An answer was checked, with these findings.
+    Checked { answer: String, problems: Vec<String>, claims: Vec<Claim>, spread: Option<Spread> },
     /// The ending that follows came from outside the loop.
     Interrupted,
     /// The run ended.
@@ -229,13 +279,18 @@ impl StepKind {
             }
             Entry::Parked { call, request } => Self::Parked { call: *call, request: request.clone() },
             Entry::Offered(tools) => Self::Offered { tools: names(tools) },
-            Entry::Told(_, text) => Self::Told { text: text.clone() },
+            Entry::Told(why, text) => Self::Told {
+                text: text.clone(),
+                by_strategy: matches!(why, Feedback::Strategy | Feedback::Suggestion),
+            },
             Entry::Noted(note) => Self::Noted { note: note.clone() },
             Entry::Instructed { name, text } => Self::Instructed { name: name.clone(), text: text.clone() },
             Entry::Compacted(_) => Self::Compacted,
             Entry::Checked(it) => Self::Checked {
                 answer: it.answer.clone(),
                 problems: [it.shortfalls.as_slice(), &it.objections].concat(),
+                claims: it.claims.clone(),
+                spread: it.spread.clone(),
             },
             Entry::Interrupted => Self::Interrupted,
             Entry::Ended(ending) => Self::Ended { ending: ending.into() },

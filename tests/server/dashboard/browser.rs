@@ -5,17 +5,20 @@ use std::sync::{Arc, Mutex};
 use axum::Router;
 use serde_json::json;
 use wakeloop::goal::Status;
+use wakeloop::server::Server;
 use wakeloop::store::Database;
 use wakeloop::tool::from_fn;
 use wakeloop::wake::Move;
-use wakeloop::{Action, Handle, Transcript, Usage, Wake, governed, proactive};
+use wakeloop::{Action, Transcript, Usage, Wake, governed, proactive};
 
-use super::example;
+use super::{example, runs};
 use crate::site::{OWNER, client, tokens};
 
-/// Serves an agent under a prefix, and returns the address.
-async fn serve(handle: &Handle) -> String {
-    let application = Router::new().nest("/ops", tokens().agent(handle.clone()).router().unwrap());
+const PICTURES: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/dashboard");
+
+/// Serves under a prefix, and returns the address.
+async fn serve(server: Server) -> String {
+    let application = Router::new().nest("/ops", server.router().unwrap());
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}/ops", listener.local_addr().unwrap());
     tokio::spawn(axum::serve(listener, application).into_future());
@@ -64,7 +67,7 @@ async fn a_person_adds_a_goal_watches_a_wake_and_approves_an_action() {
         proactive("shop", agent).store(store).tool(&refund).first_wake("1h").quiet().build().await.unwrap();
     handle.start("orders").await.unwrap();
 
-    client("browser.py", &["work", &serve(&handle).await, OWNER]).await;
+    client("browser.py", &["work", &serve(tokens().agent(handle.clone())).await, OWNER]).await;
 
     assert_eq!(*refunded.lock().unwrap(), [1]);
     let goals = handle.list_goals("orders").await.unwrap();
@@ -84,10 +87,25 @@ async fn a_person_adds_a_goal_watches_a_wake_and_approves_an_action() {
     assert_eq!(outcomes, decided);
 }
 
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "run scripts/test-clients"]
+async fn a_person_watches_a_run_and_reads_its_claims() {
+    let gate = Arc::new(tokio::sync::Semaphore::new(0));
+    let kernel = runs::checking("", &gate).store(Database::memory().await.unwrap()).build().unwrap();
+    // The browser starts this entity once it has seen the run's phase.
+    let opener = move |_: Wake| {
+        gate.close();
+        async { Ok(Transcript::new("Opened.")) }
+    };
+    let opener = proactive("gate", opener).store(Database::memory().await.unwrap()).first_wake("0s");
+    let url = serve(tokens().kernel(kernel).agent(opener.quiet().build().await.unwrap())).await;
+    client("browser.py", &["run", &url, OWNER, PICTURES]).await;
+}
+
 /// It leaves a picture of each in `target/tmp/dashboard`.
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "run scripts/test-clients"]
 async fn every_page_fits_a_desktop_and_a_phone() {
-    let url = serve(&example::repo_watcher().await).await;
-    client("browser.py", &["look", &url, OWNER, concat!(env!("CARGO_TARGET_TMPDIR"), "/dashboard")]).await;
+    let url = serve(tokens().agent(example::repo_watcher().await)).await;
+    client("browser.py", &["look", &url, OWNER, PICTURES]).await;
 }

@@ -257,12 +257,11 @@ async fn a_standalone_run_is_shown_with_nothing_to_wake_or_stop() {
     model.say("It is sunny.");
     let store = wakeloop::store::Database::memory().await.unwrap();
     let kernel = Kernel::builder(model).name("helper").unverified().store(store).build().unwrap();
-    let running = kernel.run("How is the weather?");
-    let id = running.id().to_owned();
-    running.await.unwrap();
+    kernel.run("How is the weather?").await.unwrap();
     let site = Site::with(|agent| agent, |server| server.kernel(kernel)).await;
 
-    let run = site.page(&link(&site.page("/").await, &id)).await;
+    let run = site.page(&link(&site.page("/").await, "How is the weather?")).await;
+    let run = site.page(&link(&run, "Actions and spending")).await;
     shows(&run, &[">Idle<"]);
     hides(&run, &["Wake now", ">Start<", "Add a goal"]);
     shows(&site.page(&link(&run, "Wake 1")).await, &["How is the weather?", "It is sunny."]);

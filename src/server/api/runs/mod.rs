@@ -18,11 +18,9 @@ use super::page::{Page, Paging};
 use super::profile::With as _;
 use super::tasks::Tasks;
 use super::{AGENT, Accepted, Reply, Routes, accepted};
-use crate::domain::clock::Timestamp;
-use crate::domain::entity::Entity;
 use crate::domain::text::check_json;
-use crate::domain::{Error, Invalid, Need};
-use crate::kernel::{Entry, Kernel, Running, State, Task};
+use crate::domain::{Error, Invalid};
+use crate::kernel::{Kernel, Running, Task};
 use crate::server::problem::Problem;
 use crate::server::view::{Run, RunState, RunSummary, Step, StepKind};
 
@@ -125,34 +123,18 @@ async fn launch(tasks: &Tasks, kernel: &Kernel, running: Running, replies: usize
             break result?;
         }
         let stored = runs.read(&id, |_| Vec::new()).await.map(|dossier| dossier.entity);
-        if stored.is_ok_and(|run| run.journals.entries > 0 && is_held(&run, runs.now())) {
+        if stored.is_ok_and(|run| run.journals.entries > 0 && RunState::is_held(&run, runs.now())) {
             break;
         }
     }
     accepted(read(kernel, &id).await?)
 }
 
-/// A run as of one moment. Read apart from its lease, one that has just ended would look interrupted.
 async fn read(kernel: &Kernel, id: &str) -> Result<Run, Problem> {
-    let runs = kernel.runs()?;
-    let dossier = match runs.read(id, |entity| vec![Need::Journal(entity.journals.page(u64::MAX))]).await {
-        Err(Error::UnknownEntity(id)) => return Err(Problem::not_found(format!("there is no run {id:?}"))),
-        read => read?,
-    };
-    let (entity, records) = (dossier.entity, dossier.journal.into_vec());
-    let name = records.first().map_or("", |record| &record.run);
-    let journal = State::from(crate::agent::Journal::entries::<Entry>(id, &records, name)?);
-    let state = match journal.ending() {
-        _ if is_held(&entity, runs.now()) => RunState::Running,
-        Some(_) => RunState::Ended,
-        None => RunState::Interrupted,
-    };
-    let receipt = json!(kernel.receipt_of(id, &journal));
-    Ok(Run { id: id.into(), began_at: entity.created_at, state, receipt, journal: (&journal).into() })
-}
-
-fn is_held(run: &Entity, now: Timestamp) -> bool {
-    run.underway.as_ref().is_some_and(|underway| underway.lease_until > now)
+    match Run::read(kernel.runs()?, id).await {
+        Err(Error::UnknownEntity(id)) => Err(Problem::not_found(format!("there is no run {id:?}"))),
+        read => Ok(read?),
+    }
 }
 
 fn replies(steps: &[Step]) -> usize {

@@ -8,7 +8,7 @@ use axum::response::{IntoResponse as _, Response};
 use tokio::sync::broadcast::{self, error::RecvError};
 use tokio::time::{Instant, sleep_until};
 
-use super::{RUN, is_held, read, replies};
+use super::{RUN, read, replies};
 use crate::Kernel;
 use crate::domain::event::Kind;
 use crate::server::api::asked::Asked;
@@ -102,7 +102,7 @@ impl Follower {
     async fn look(&mut self) -> Result<Vec<Message>, Problem> {
         self.live = self.live.take().or_else(|| self.tasks.listen(self.scope.agent(), &self.id));
         let entity = self.scope.read(&self.id, |_| Vec::new()).await?.entity;
-        let seen = Some((entity.journals.entries, is_held(&entity, self.scope.now())));
+        let seen = Some((entity.journals.entries, RunState::is_held(&entity, self.scope.now())));
         let run = if seen == self.seen { None } else { Some(read(&self.kernel, &self.id).await?) };
         (self.seen, self.look_at) = (seen, Instant::now() + POLL);
         Ok(run.map(|run| self.news(run)).unwrap_or_default())
