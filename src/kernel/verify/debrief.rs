@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use futures_util::FutureExt as _;
 use serde_json::json;
 
-use super::{note_failure, prompts, tier, words};
+use super::{note_failure, prompts, words};
 use crate::domain::BoxError;
 use crate::domain::clock::Moment as _;
 use crate::domain::text::cut;
@@ -50,7 +50,7 @@ impl Hook for Debrief {
 impl Debrief {
     async fn write(&self, ending: &Ending, run: Scene<'_>) -> Result<(), BoxError> {
         let model = self.0.as_ref().unwrap_or(run.model());
-        let reply = run.consult(model, &prompts::debriefing(&run, ending, tier(run))).await?;
+        let reply = run.consult(model, &prompts::debriefing(&run, ending)).await?;
         let account = words(&reply).ok_or("the reply was empty or cut off")?;
         run.remark(Remark::new(KIND, cut(&account, LONGEST), json!({"written_by": model.name()})));
         Ok(())

@@ -16,6 +16,8 @@ use crate::model::Model;
 
 /// A longer answer is split by sentences, since a model's reply could not hold its claims.
 const SPLIT: usize = 3_000;
+/// Words that come and go when a sentence is split.
+const FILLER: &str = "the and are was were has have had its their they that which with also both while";
 /// The most bytes of a claim that are kept. It is more than any judge reads, so a part never passes for the whole.
 const CLAIM: usize = 2_100;
 
@@ -119,7 +121,7 @@ impl Entailment {
 fn faithful(split: &[String], sentences: Vec<String>) -> Vec<String> {
     let is_within = |part: &str, whole: &[String], share: f64| {
         let whole = BTreeSet::from_iter(whole.iter().flat_map(|text| telling(text)));
-        let part = BTreeSet::from_iter(telling(part));
+        let part = BTreeSet::from_iter(telling(part).filter(|term| !telling(FILLER).any(|it| it == *term)));
         !part.is_empty() && part.intersection(&whole).count() as f64 >= share * part.len() as f64
     };
     let split = split.iter().flat_map(|claim| sentences::of_prose(claim));

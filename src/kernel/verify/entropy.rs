@@ -3,9 +3,7 @@
 use async_trait::async_trait;
 
 use super::passages::Passage;
-use super::{
-    Check, Judge, Spread, Support, Verifier, note_failure, prompts, sentences, tier, wording, words,
-};
+use super::{Check, Judge, Spread, Support, Verifier, note_failure, prompts, sentences, wording, words};
 use crate::domain::text::cut;
 use crate::domain::{BoxError, Invalid};
 use crate::kernel::{Builder, Scene, heal};
@@ -76,7 +74,7 @@ impl SemanticEntropy {
 
     /// These calls pass no hook, so no cache can stand in for them.
     async fn sample(&self, run: Scene<'_>) -> Result<Vec<String>, BoxError> {
-        let request = prompts::again(&run, tier(run)).temperature(self.temperature);
+        let request = prompts::again(&run).temperature(self.temperature);
         let mut samples = Vec::new();
         for _ in 0..self.samples {
             let text = words(&run.consult(run.model(), &request).await?);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::passages::Passage;
+use super::passages::{Passage, Term, telling};
 use super::{Support, prompts};
 use crate::domain::BoxError;
 use crate::kernel::{Scene, heal};
@@ -116,6 +116,11 @@ async fn classify(
     let mut ruling = (Support::Unsupported, None);
     // One at a time, since the first usually decides.
     for (at, passage) in passages.iter().chain(&both).enumerate() {
+        // What is true of a neighbouring row must not overturn what the claim's own row says.
+        if ruling.0 == Support::Contradicted && (at == passages.len() || !has_names_of(claim, &passage.text))
+        {
+            continue;
+        }
         let scores = classifier.classify(&[(&passage.text, Some(claim))]).await?;
         let scores = scores.first().filter(|scores| scores.contains_key("entailment"));
         let scores = scores.ok_or_else(|| format!("{} has no label `entailment`", classifier.name()))?;
@@ -131,13 +136,19 @@ async fn classify(
     Ok(ruling)
 }
 
+fn has_names_of(claim: &str, passage: &str) -> bool {
+    telling(claim)
+        .filter(|term| matches!(term, Term::Exact(_)))
+        .all(|name| telling(passage).any(|it| it == name))
+}
+
 /// A model's reply to a request with a schema, or `None` if it is of no use.
 pub(super) async fn ask<T: DeserializeOwned>(
     model: &Arc<dyn Model>,
     request: Request,
     run: Scene<'_>,
 ) -> Result<Option<T>, BoxError> {
-    let request = request.temperature(0.0).max_tokens(REPLY_TOKENS.min(super::tier(run).reply_tokens));
+    let request = request.temperature(0.0).max_tokens(REPLY_TOKENS.min(run.tier().reply_tokens));
     let reply = run.consult(model, &request).await?;
     let schema = request.schema.filter(|_| reply.finish == Finish::Complete);
     Ok(schema.and_then(|schema| T::deserialize(heal::object(&reply.text, &schema).ok()?.0).ok()))

@@ -19,7 +19,7 @@ pub use self::judge::Judge;
 use super::entry::{Entry, Feedback, Observation, Remark, Standing};
 use super::fabrication::{self, Called, Evidence};
 use super::heal::{self, Call};
-use super::{Ending, Scene, State, Tier};
+use super::{Ending, Scene, State};
 use crate::domain::text::{describe, one_line};
 use crate::domain::{BoxError, ToolSpec};
 use crate::model::{Finish, Reply};
@@ -100,10 +100,6 @@ impl Grounds {
 /// What of a result counts as evidence.
 fn read(observation: &Observation) -> &str {
     if observation.result.len() <= READ_WHOLE { &observation.result } else { observation.shown() }
-}
-
-fn tier(run: Scene<'_>) -> Tier {
-    run.0.kernel.0.tier
 }
 
 /// What a reply says, without its reasoning, unless it is empty or not whole.

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::passages::Passage;
 use super::{Claim, Support};
 use crate::domain::text::{cut, one_line, quote, quote_json};
-use crate::kernel::{Ending, Entry, State, Tier, prompts};
+use crate::kernel::{Ending, Entry, State, prompts};
 use crate::model::Request;
 
 pub(super) const TRUE: &str = "true";
@@ -68,7 +68,8 @@ pub(super) fn unsure(rival: &str) -> String {
 }
 
 /// The task in hand, with the conversation before it and the run's results, but none of the model's words on it.
-pub(super) fn again(run: &State, tier: Tier) -> Request {
+pub(super) fn again(run: &State) -> Request {
+    let tier = run.tier();
     let Some(opening) = run.opening() else { return Request::new(AGAIN) };
     let (system, task) = (prompts::system_without_tools(opening), prompts::task(&opening.task));
     let told = |entry: &Entry| match entry {
@@ -92,7 +93,8 @@ pub(super) fn again(run: &State, tier: Tier) -> Request {
     opening.task.schema.clone().into_iter().fold(request, Request::schema)
 }
 
-pub(super) fn debriefing(run: &State, ending: &Ending, tier: Tier) -> Request {
+pub(super) fn debriefing(run: &State, ending: &Ending) -> Request {
+    let tier = run.tier();
     let events = run.turn().iter().filter_map(|entry| match entry {
         Entry::Observed(seen) => run.call(seen.call).map(|made| {
             let call = format!("{} {}", made.call.name, quote_json(&made.call.arguments, 150));
