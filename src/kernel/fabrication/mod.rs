@@ -25,7 +25,6 @@ use serde_json::Value;
 
 use self::answer::Answer;
 use self::vocabulary::Known;
-pub(super) use self::words::of_name as words_of_name;
 pub use super::Standing;
 use crate::tool::ToolSpec;
 

@@ -71,7 +71,7 @@ pub(super) fn unsure(rival: &str) -> String {
 pub(super) fn again(run: &State) -> Request {
     let tier = run.tier();
     let Some(opening) = run.opening() else { return Request::new(AGAIN) };
-    let (system, task) = (prompts::system_without_tools(opening), prompts::task(&opening.task));
+    let (system, task) = (prompts::system_without_tools(opening, run), prompts::task(&opening.task));
     let told = |entry: &Entry| match entry {
         Entry::Began(earlier) => {
             Some(format!("Earlier task: {}", quote(&earlier.task.text, tier.observation)))

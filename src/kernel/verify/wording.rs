@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::kernel::fabrication::{is_opinion, words_of_name};
+use crate::kernel::fabrication::{is_opinion, words};
 
 /// The keys that may name their object, the likeliest first.
 const NAMES: [&str; 9] = ["name", "host", "hostname", "service", "number", "key", "id", "sku", "path"];
@@ -119,7 +119,7 @@ pub(super) fn spoken(key: &str) -> String {
     if key.contains(char::is_numeric) && !key.contains('_') {
         key.into()
     } else {
-        words_of_name(key).join(" ")
+        words::of_name(key).join(" ")
     }
 }
 
