@@ -124,12 +124,15 @@ fn packed(sentences: Vec<String>) -> Vec<String> {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Term<'a> {
     Word([char; STEM]),
-    /// A figure or a name such as `db-1`, which is often all that tells one row from the next.
+    /// A token with a digit in it.
     Exact(&'a str),
+    /// One such as `db-1` counts again, since it is often all that tells one row from the next.
+    Name(&'a str),
 }
 
 pub(super) fn telling(text: &str) -> impl Iterator<Item = Term<'_>> {
     let tokens = text.split(|c: char| !c.is_alphanumeric() && !matches!(c, '-' | '.' | '_'));
     let exact = tokens.filter(|token| token.contains(char::is_numeric)).map(|it| it.trim_end_matches('.'));
-    terms(text).map(Term::Word).chain(exact.map(Term::Exact))
+    let names = exact.clone().filter(|token| token.starts_with(char::is_alphabetic));
+    terms(text).map(Term::Word).chain(exact.map(Term::Exact)).chain(names.map(Term::Name))
 }

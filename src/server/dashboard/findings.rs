@@ -80,9 +80,15 @@ pub(super) struct Steps<'a> {
 
 impl<'a> Steps<'a> {
     pub(super) fn all(run: &'a Journal) -> Self {
-        // A call is shown with its result, and remarks have a place of their own.
+        // A call is shown with its result, and what hooks and verifiers did has a place of its own.
         Self::of("Steps", run, 1, |step| {
-            !matches!(step, StepKind::Observed { .. } | StepKind::Remarked { .. } | StepKind::Interrupted)
+            !matches!(
+                step,
+                StepKind::Observed { .. }
+                    | StepKind::Aside { .. }
+                    | StepKind::Remarked { .. }
+                    | StepKind::Interrupted
+            )
         })
     }
 
