@@ -6,8 +6,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde::Deserialize;
 
-use super::judge::ask;
-use super::passages::{Sources, telling};
+use super::judge::{Ruling, ask};
+use super::passages::{Passage, Sources, Term, telling};
 use super::{Check, Claim, Judge, Support, Verifier, note_failure, prompts, sentences};
 use crate::domain::text::cut;
 use crate::domain::{BoxError, Invalid};
@@ -95,7 +95,9 @@ impl Entailment {
         let (sources, most) = (Sources::of(&run), self.judge.passages());
         let bearing = tokio::task::spawn_blocking(move || sources.bearing_on(&judged, most)).await?;
         for (claim, passages) in check.claims.iter_mut().zip(bearing) {
-            let (support, passage) = self.judge.weigh(&claim.text, &passages, run).await?;
+            let ruling = self.judge.weigh(&claim.text, &passages, run).await?;
+            let by_model = self.judge.as_model(&run).is_some();
+            let (support, passage) = if by_model { grounded(ruling, &claim.text, &passages) } else { ruling };
             (claim.support, claim.call) = (support, passage.as_ref().and_then(|it| it.call));
             claim.evidence = passage.map(|it| it.text);
         }
@@ -117,11 +119,26 @@ impl Entailment {
     }
 }
 
+fn content(text: &str) -> BTreeSet<Term<'_>> {
+    telling(text).filter(|term| !telling(FILLER).any(|it| it == *term)).collect()
+}
+
+/// A small model cites the wrong passage, and agrees to claims that no passage mentions. So its yes stands only with
+/// a passage that has a word of the claim.
+fn grounded((support, cited): Ruling, claim: &str, passages: &[Passage]) -> Ruling {
+    if support != Support::Entailed {
+        return (support, cited);
+    }
+    let mentions = |passage: &&Passage| !content(claim).is_disjoint(&content(&passage.text));
+    let passage = cited.iter().chain(passages).find(mentions).cloned();
+    (if passage.is_some() { support } else { Support::Unsupported }, passage)
+}
+
 /// A model's claims without those that it made up, and with the sentences that it left out.
 fn faithful(split: &[String], sentences: Vec<String>) -> Vec<String> {
     let is_within = |part: &str, whole: &[String], share: f64| {
         let whole = BTreeSet::from_iter(whole.iter().flat_map(|text| telling(text)));
-        let part = BTreeSet::from_iter(telling(part).filter(|term| !telling(FILLER).any(|it| it == *term)));
+        let part = content(part);
         !part.is_empty() && part.intersection(&whole).count() as f64 >= share * part.len() as f64
     };
     let split = split.iter().flat_map(|claim| sentences::of_prose(claim));

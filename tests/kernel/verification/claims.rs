@@ -113,6 +113,16 @@ async fn a_model_splits_and_judges_and_can_neither_add_a_claim_nor_drop_one() {
 }
 
 #[tokio::test]
+async fn a_models_yes_needs_a_passage_that_mentions_the_claim() {
+    let yes = r#"{"passage": 2, "verdict": "true"}"#;
+    let (rig, judge) =
+        (Rig::new(&["look(billing)", "Billing works. The potter left."]), Rig::new(&["{}", yes, yes]));
+    let run = run(rig.builder().unverified().check_claims(by(&judge)), "Rain is due.").await;
+    assert_eq!(verdicts(&run), [("Billing works.", Entailed), ("The potter left.", Unsupported)]);
+    assert_eq!(run.receipt.claims[0].call, Some(1));
+}
+
+#[tokio::test]
 async fn a_judge_that_fails_stops_only_a_run_that_depends_on_it() {
     let (rig, judge) = (Rig::new(&["look(db)", "db is fine."]), Rig::default());
     let noted = run(rig.builder().check_claims(by(&judge)), "Go.").await;
