@@ -12,6 +12,7 @@ mod goals;
 mod history;
 mod init;
 mod mcp;
+mod memories;
 mod replay;
 mod run;
 mod skills;
@@ -52,6 +53,8 @@ pub(crate) enum Command {
     FollowUps(follow_ups::Args),
     /// List skills, and compare or roll back their versions
     Skills(skills::Args),
+    /// List, search, add or delete an entity's memories
+    Memories(memories::Args),
     /// List an entity's signals
     Signals(history::Signals),
     /// List an entity's wakes, or show one
@@ -101,6 +104,7 @@ impl Command {
             Self::Goals(args) => goals::run(args, global).await,
             Self::FollowUps(args) => follow_ups::run(args, global).await,
             Self::Skills(args) => skills::run(args, global).await,
+            Self::Memories(args) => memories::run(args, global).await,
             Self::Signals(args) => history::signals(args, global).await,
             Self::Wakes(args) => wakes::run(args, global).await,
             Self::Actions(args) => history::actions(args, global).await,

@@ -82,6 +82,9 @@ impl<'a> Listener<'a> {
             server = worker.runs.iter().cloned().fold(server, server::Server::kernel);
             let library = file.skills().map(|skills| skills.library(&worker.handle));
             server = library.into_iter().fold(server, server::Server::skills);
+            if let Some(memory) = file.locate(file.memory(!file.is_control_only()))? {
+                server = server.memory(file.name(), memory);
+            }
             for webhook in &file.document.webhooks {
                 server = server.webhook(file.locate(webhook.build(file.name(), &file.place))?);
             }

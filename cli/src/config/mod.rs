@@ -8,6 +8,7 @@ mod encoder;
 mod entity;
 mod listener;
 mod mcp;
+mod memory;
 mod mistake;
 mod model;
 mod notices;

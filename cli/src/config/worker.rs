@@ -122,6 +122,7 @@ impl File {
     ) -> Result<kernel::Builder, Mistake> {
         let kernel =
             Agent::kernel(value(&self.document.agent), model)?.name(self.name()).tools(tools.clone());
+        let kernel = self.with_memory(kernel)?;
         self.with_skills(kernel)
     }
 

@@ -208,6 +208,7 @@ fn the_manual_names_every_key() {
         "[agent]",
         "[agent.skills]",
         "[agent.files]",
+        "[agent.memory]",
         "[agent.files.write]",
         "[agent.fetch]",
         "[reflection]",

@@ -15,6 +15,7 @@ mod goals;
 mod ledger;
 mod listings;
 mod logging;
+mod memory;
 mod running;
 mod service;
 mod serving;
