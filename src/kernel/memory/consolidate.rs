@@ -43,9 +43,6 @@ type Proposal = (Record, Vec<u64>);
 
 pub(super) async fn if_due(memories: &Memories, run: Scene<'_>) -> Result<(), BoxError> {
     let settings = &run.0.kernel.0;
-    if settings.arbiter.max_tokens.is_some_and(|most| run.turn.usage.total() >= most) {
-        return Ok(());
-    }
     let Some(waiting) = claim(memories).await? else { return Ok(()) };
     let room = (settings.tier.window / 2).min(MAX_BYTES);
     let new = prompts::fitting(memories.records(&waiting).await?, room);
