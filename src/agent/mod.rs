@@ -13,6 +13,7 @@ mod wake;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use futures_util::future::BoxFuture;
 use tokio::sync::watch;
 
 #[cfg(feature = "builtins")]
@@ -63,6 +64,12 @@ pub trait Agent: Send + Sync + 'static {
         Vec::new()
     }
 
+    /// The wake without what the agent's guardrails withhold, if it has any. It stands for the wake from then on: in
+    /// events, in reflection and in the ledger. An agent that wraps a kernel passes this call on.
+    fn screen(&self, _wake: &Wake) -> Option<BoxFuture<'static, Wake>> {
+        None
+    }
+
     /// How many wakes it can take at once, if that changes, as it does for an agent that runs elsewhere. No more
     /// are claimed, and the rest stay due.
     fn capacity(&self) -> Option<watch::Receiver<usize>> {
@@ -89,6 +96,10 @@ impl<A: Agent + ?Sized> Agent for Arc<A> {
 
     fn governed_tools(&self) -> Vec<Governed> {
         (**self).governed_tools()
+    }
+
+    fn screen(&self, wake: &Wake) -> Option<BoxFuture<'static, Wake>> {
+        (**self).screen(wake)
     }
 
     fn capacity(&self) -> Option<watch::Receiver<usize>> {

@@ -1,3 +1,5 @@
+#[cfg(feature = "guardrails")]
+use std::any::Any;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use serde::Serialize;
@@ -31,6 +33,11 @@ const MAX_INPUT_KEPT: usize = 384_000;
 #[derive(Clone, Debug)]
 pub struct Wake {
     shared: Arc<Shared>,
+    /// The claim and its report, as guardrails left them.
+    shown: Option<Arc<(Claim, Report)>>,
+    /// Their note on that, which this module can't name.
+    #[cfg(feature = "guardrails")]
+    screening: Option<Arc<dyn Any + Send + Sync>>,
     envelope: Envelope,
     input: Option<Arc<str>>,
     goal: Option<Arc<Goal>>,
@@ -66,7 +73,15 @@ impl Wake {
     pub(crate) fn new(scope: &Scope, claim: Claim, envelope: Envelope) -> Self {
         let shared =
             Shared { scope: scope.clone(), report: Report::of(&claim), claim, log: Mutex::default() };
-        Self { shared: Arc::new(shared), envelope, input: None, goal: None }
+        Self {
+            shared: Arc::new(shared),
+            shown: None,
+            #[cfg(feature = "guardrails")]
+            screening: None,
+            envelope,
+            input: None,
+            goal: None,
+        }
     }
 
     /// The entity that woke.
@@ -121,7 +136,7 @@ impl Wake {
 
     /// The report: the time, the signals, the goals and recent wakes, with all outside text quoted.
     pub fn report(&self) -> &str {
-        &self.shared.report.text
+        &self.shown.as_ref().map_or(&self.shared.report, |shown| &shown.1).text
     }
 
     /// What to tell the agent: the report, unless the user has replaced it.
@@ -131,7 +146,7 @@ impl Wake {
 
     /// Everything that the report was made from.
     pub fn claim(&self) -> &Claim {
-        &self.shared.claim
+        self.shown.as_ref().map_or(&self.shared.claim, |shown| &shown.0)
     }
 
     /// Has a side effect, once. See [`Envelope::perform`].
@@ -367,5 +382,23 @@ impl Wake {
 
     pub(crate) fn log(&self) -> MutexGuard<'_, Log> {
         self.shared.log.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[cfg(feature = "guardrails")]
+impl Wake {
+    /// The same wake with another claim, whose report also takes the old one's place in the input.
+    pub(crate) fn showing(&self, claim: Claim) -> Self {
+        let report = Report::of(&claim);
+        let input = self.input.as_ref().map(|input| input.replace(self.report(), &report.text).into());
+        Self { shown: Some(Arc::new((claim, report))), input, ..self.clone() }
+    }
+
+    pub(crate) fn screening(&self) -> Option<&(dyn Any + Send + Sync)> {
+        self.screening.as_deref()
+    }
+
+    pub(crate) fn with_screening(self, screening: Arc<dyn Any + Send + Sync>) -> Self {
+        Self { screening: Some(screening), ..self }
     }
 }

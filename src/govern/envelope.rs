@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tracing::Instrument as _;
 
 use super::shield::panic_message;
-use super::{Error, Failure, NotDone};
+use super::{Error, Failure, NotDone, Sieve};
 use crate::domain::action::{
     Action, ActionRecord, Counter, Denial, Effect, MAX_ARGUMENTS, MAX_REASON, Status,
 };
@@ -36,6 +36,7 @@ pub struct Envelope {
     pub(super) shared: Arc<Shared>,
     /// The goal that actions serve unless they say otherwise.
     goal: Option<Arc<str>>,
+    sieve: Option<Arc<dyn Sieve>>,
 }
 
 #[derive(Debug)]
@@ -73,7 +74,7 @@ impl Envelope {
             held_before: claim.held.clone(),
             previewing: claim.trigger == Trigger::Preview,
         };
-        Self { shared: Arc::new(shared), goal: None }
+        Self { shared: Arc::new(shared), goal: None, sieve: None }
     }
 
     /// Runs `work` as one wake of `entity`, with no agent and no scheduler. The entity is created if need be.
@@ -114,7 +115,12 @@ impl Envelope {
 
     /// The same envelope, with its actions counted against this goal.
     pub fn for_goal(&self, key: &str) -> Self {
-        Self { shared: self.shared.clone(), goal: Some(key.into()) }
+        Self { goal: Some(key.into()), ..self.clone() }
+    }
+
+    /// The same envelope, recording only what the sieve leaves of each outcome.
+    pub(crate) fn sifting(&self, sieve: Option<Arc<dyn Sieve>>) -> Self {
+        Self { sieve, ..self.clone() }
     }
 
     /// This wake's actions so far: all that ran, in any attempt, and the first few that did not.
@@ -232,12 +238,15 @@ impl Envelope {
         result: Result<Value, Error>,
     ) -> Result<Value, Error> {
         let Shared { scope, lease, .. } = &*self.shared;
-        let status = match &result {
+        let mut status = match &result {
             Ok(result) => Status::Done(cut_json(result, MAX_ARGUMENTS).into()),
             Err(Error::NotDone(why)) => Status::NotDone(why.clone()),
             Err(Error::Unknown(why)) => Status::Unknown(why.clone()),
             Err(other) => Status::Unknown(other.to_string()),
         };
+        if let Some(sieve) = &self.sieve {
+            status = sieve.sift_status(status, self.clock()).await;
+        }
         let settle = Settle { lease: lease.clone(), number: record.number, status: status.clone(), counters };
         // The effect is over either way. If this is never stored, the trail errs towards "unknown".
         let settled = scope.insist(lease, settle, lease.length).await.unwrap_or_else(|error| {

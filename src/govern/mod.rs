@@ -3,6 +3,7 @@
 mod envelope;
 mod error;
 mod shield;
+mod sieve;
 mod spend;
 
 pub use envelope::{Envelope, Permit};
@@ -10,3 +11,4 @@ pub use error::{Error, NotDone};
 #[cfg(feature = "kernel")]
 pub(crate) use shield::panic_message;
 pub(crate) use shield::{Failure, shield};
+pub(crate) use sieve::Sieve;

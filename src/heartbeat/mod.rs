@@ -170,8 +170,8 @@ impl Heartbeat {
         wake.sum_up(Conclusion { warnings, grants_left, sources, ..conclusion })
     }
 
-    /// Gives the agent its turn. If it does not have one, or fails, the error is what to commit.
-    async fn run(&self, scope: &Scope, wake: &mut Wake) -> Result<(), Conclusion> {
+    /// Lets the wake through the gate and the budgets, and settles what the agent is told.
+    async fn brief(&self, scope: &Scope, mut wake: Wake) -> Result<Wake, Conclusion> {
         let (clock, timeout) = (scope.clock(), wake.claim().bounds.timeout);
         if let Some(gate) = &self.gate
             && !shield("should_wake", clock, timeout, call(gate.clone(), wake.clone())).await?
@@ -179,11 +179,24 @@ impl Heartbeat {
             return Err(Outcome::Skipped { reason: "should_wake said no".into() }.into());
         }
         wake.envelope().admit().await?;
-        if let Some(input) = &self.input {
-            *wake = wake.with_input(
-                shield("the input hook", clock, timeout, call(input.clone(), wake.clone())).await?,
-            );
-        }
+        wake = self.screened(scope, wake).await?;
+        let Some(input) = &self.input else { return Ok(wake) };
+        let input = shield("the input hook", clock, timeout, call(input.clone(), wake.clone())).await?;
+        self.screened(scope, wake.with_input(input)).await
+    }
+
+    async fn screened(&self, scope: &Scope, wake: Wake) -> Result<Wake, Conclusion> {
+        let Some(screening) = self.agent.screen(&wake) else { return Ok(wake) };
+        let timeout = wake.claim().bounds.timeout;
+        Ok(shield("screening", scope.clock(), timeout, async { Ok(screening.await) }).await?)
+    }
+
+    /// Gives the agent its turn. If it does not have one, or fails, the error is what to commit.
+    async fn run(&self, scope: &Scope, wake: &mut Wake) -> Result<(), Conclusion> {
+        let (clock, timeout) = (scope.clock(), wake.claim().bounds.timeout);
+        // The ledger has no input for an agent that was told nothing, since that may not have been screened.
+        let briefed = self.brief(scope, wake.clone()).await;
+        *wake = briefed.inspect_err(|_| *wake = wake.with_input(String::new()))?;
         scope.emit_in(&wake.claim().lease, || Kind::Briefed(wake.input().into()));
         let (agent, its_wake) = (self.agent.clone(), wake.clone());
         let ran = shield("the agent", clock, timeout, async move { agent.run(its_wake).await }).await;

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use futures_util::future::BoxFuture;
 use serde::Deserialize;
 
 use crate::agent::{Agent, Transcript, Wake};
@@ -81,6 +82,10 @@ impl<P: Planner, E: Agent> PlanAct<P, E> {
 impl<P: Planner, E: Agent> Agent for PlanAct<P, E> {
     fn governed_tools(&self) -> Vec<Governed> {
         self.executor.governed_tools()
+    }
+
+    fn screen(&self, wake: &Wake) -> Option<BoxFuture<'static, Wake>> {
+        self.executor.screen(wake)
     }
 
     fn capacity(&self) -> Option<tokio::sync::watch::Receiver<usize>> {

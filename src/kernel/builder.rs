@@ -41,6 +41,10 @@ pub(super) struct Settings {
     pub(super) recall: bool,
     pub(super) arbiter: Arbiter,
     pub(super) hooks: Vec<Box<dyn Hook>>,
+    #[cfg(feature = "guardrails")]
+    pub(super) guards: super::guardrail::Guards,
+    /// Whether a stream gets a reply only as the hooks left it.
+    pub(super) holds_words: bool,
     pub(super) verifiers: Vec<Box<dyn Verifier>>,
     pub(super) tier: Tier,
     pub(super) temperature: Option<f64>,
@@ -88,6 +92,9 @@ impl Builder {
                 retry,
             },
             hooks: Vec::new(),
+            #[cfg(feature = "guardrails")]
+            guards: Default::default(),
+            holds_words: false,
             verifiers: vec![Box::new(FabricationGuard)],
             tier: Tier::LARGE,
             temperature: None,
@@ -265,6 +272,8 @@ impl Builder {
             return Err(Invalid::ToolName((*name).into()).into());
         }
         settings.arbiter.patience = patience;
+        #[cfg(feature = "guardrails")]
+        super::guardrail::install(&mut settings)?;
         let router = router.map(|router| router.around(&settings.model)).transpose()?;
         if let Some(cache) = cache {
             let models = router.iter().flat_map(|router| router.names());

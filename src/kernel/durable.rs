@@ -135,6 +135,8 @@ impl Kernel {
     pub async fn run_in(&self, wake: &Wake, task: impl Into<Task>) -> Result<Run, Error> {
         let task = task.into();
         let name = wake.name_for_run(&self.0.name, &task.text);
+        #[cfg(feature = "guardrails")]
+        let (ref wake, task) = super::guardrail::screen_task(self, wake, task).await;
         let (journal, entries) = Journal::open(wake, name.clone()).await?;
         let state = State::from(entries);
         recount(&state, wake, self.0.model.name());
@@ -214,6 +216,14 @@ impl Agent for Kernel {
     }
 
     fn governed_tools(&self) -> Vec<Governed> {
-        self.0.tools.values().filter_map(|tool| tool.as_governed().cloned()).collect()
+        let tools = self.0.tools.values().filter_map(|tool| tool.as_governed().cloned());
+        #[cfg(feature = "guardrails")]
+        let tools = tools.map(|tool| tool.sifting(self.0.guards.sieve()));
+        tools.collect()
+    }
+
+    #[cfg(feature = "guardrails")]
+    fn screen(&self, wake: &Wake) -> Option<futures_util::future::BoxFuture<'static, Wake>> {
+        Some(Box::pin(super::guardrail::screen_wake(self, wake)?))
     }
 }

@@ -14,6 +14,8 @@ mod durable;
 mod ending;
 mod entry;
 pub mod fabrication;
+#[cfg(feature = "guardrails")]
+pub mod guardrail;
 pub mod heal;
 mod hook;
 mod lookup;

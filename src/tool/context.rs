@@ -4,7 +4,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::domain::{Digest, Id};
-use crate::govern::Envelope;
+use crate::govern::{Envelope, Sieve};
 use crate::store::Shelf;
 
 /// Says what governs a tool call. It is passed by hand, because a task-local is lost in a spawn.
@@ -19,12 +19,16 @@ pub struct Context {
     pub(crate) wake: Option<Arc<dyn Any + Send + Sync>>,
     /// The entity's documents and the agent's, if they are not the envelope's.
     pub(crate) shelves: Option<Arc<[Shelf; 2]>>,
+    /// Whether a governed tool must put this call to a person, whatever its own rule says.
+    pub(crate) needs_approval: bool,
+    /// What a governed tool's outcome passes on its way into the audit trail.
+    pub(crate) sieve: Option<Arc<dyn Sieve>>,
 }
 
 impl Context {
     /// The context of an ordinary request, in which a governed tool runs as if it were not wrapped.
     pub fn ungoverned() -> Self {
-        Self { envelope: None, key: None, wake: None, shelves: None }
+        Self { envelope: None, key: None, wake: None, shelves: None, needs_approval: false, sieve: None }
     }
 
     /// The envelope that governs the call, if one does.

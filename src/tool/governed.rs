@@ -11,7 +11,7 @@ use super::schema::withhold;
 use super::{Context, Tool, ToolSpec};
 use crate::domain::action::{Action, ActionRecord, Denial, Person, Rules, rule_setters};
 use crate::domain::{BoxError, Invalid};
-use crate::govern::{self, Envelope, NotDone, Permit, shield};
+use crate::govern::{self, Envelope, NotDone, Permit, Sieve, shield};
 
 const OVERRIDE: &str = "override_reason";
 /// Recording an action takes some of its time, and the tool is to have all of its own.
@@ -36,6 +36,7 @@ pub fn governed(tool: impl Tool) -> Governed {
         holds: Vec::new(),
         precondition: None,
         rules: Rules::default(),
+        sieve: None,
     };
     if let Some(limit) = time_limit { governed.timeout(limit.saturating_add(MARGIN)) } else { governed }
 }
@@ -52,6 +53,8 @@ pub struct Governed {
     holds: Vec<Rule<Option<String>>>,
     precondition: Option<Precondition>,
     rules: Rules,
+    /// For approved calls, which run with no context of their agent's.
+    sieve: Option<Arc<dyn Sieve>>,
 }
 
 impl Governed {
@@ -133,6 +136,11 @@ impl Governed {
         &self.name
     }
 
+    #[cfg(feature = "guardrails")]
+    pub(crate) fn sifting(self, sieve: Option<Arc<dyn Sieve>>) -> Self {
+        Self { sieve, ..self }
+    }
+
     /// Runs a request that a person has approved, with the arguments that they saw.
     pub(crate) async fn carry_out(
         &self,
@@ -142,7 +150,7 @@ impl Governed {
         self.perform(
             Action { rules: self.rules.clone(), ..request.into() },
             envelope,
-            &envelope.clone().into(),
+            &Context { sieve: self.sieve.clone(), ..envelope.clone().into() },
         )
         .await
     }
@@ -155,7 +163,7 @@ impl Governed {
     ) -> Result<Value, govern::Error> {
         let arguments = merged(&action.arguments, &action.bound);
         let effect = |permit: Permit| async move {
-            let context = Context { key: Some(permit.key), ..context.clone() };
+            let context = Context { key: Some(permit.key), needs_approval: false, ..context.clone() };
             if let Some(check) = self.precondition.clone() {
                 let (arguments, context) = (arguments.clone(), context.clone());
                 let checking = async move { check(arguments, context).await };
@@ -166,7 +174,7 @@ impl Governed {
             }
             self.tool.call(arguments, &context).await
         };
-        envelope.perform(action, effect).await
+        envelope.sifting(context.sieve.clone()).perform(action, effect).await
     }
 
     /// The action that a model's call stands for.
@@ -198,7 +206,8 @@ impl Governed {
             |name: &String| Some((name.clone(), whole.get(name).filter(|it| !it.is_null())?.clone()));
         let subject: Map<_, _> = self.subject.iter().filter_map(present).collect();
         action.subject = (!subject.is_empty()).then_some(subject.into());
-        action.person = self.approval.as_ref().filter(|rule| rule(&whole, context)).map(|_| Person::Approval);
+        let asks = context.needs_approval || self.approval.as_ref().is_some_and(|rule| rule(&whole, context));
+        action.person = asks.then_some(Person::Approval);
         if let Some(why) = self.holds.iter().find_map(|rule| rule(&whole, context)) {
             action = action.hold(why);
         }

@@ -9,6 +9,8 @@ mod context;
 mod durable;
 mod endings;
 mod fabrication;
+#[cfg(feature = "guardrails")]
+mod guardrails;
 mod heal;
 mod hooks;
 #[cfg(unix)]

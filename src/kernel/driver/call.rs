@@ -33,13 +33,14 @@ impl Gave {
 }
 
 impl Driver<'_> {
-    pub(super) fn call(
-        &self,
-        tool: Arc<dyn Tool>,
-        call: usize,
-        Call { arguments, .. }: Call,
-    ) -> BoxFuture<'static, Gave> {
+    pub(super) fn call(&self, tool: Arc<dyn Tool>, call: usize, made: Call) -> BoxFuture<'static, Gave> {
         let context = self.context();
+        #[cfg(feature = "guardrails")]
+        let (tool, context) =
+            match crate::kernel::guardrail::confine(crate::kernel::Scene(self), &made, tool, context) {
+                Ok(confined) => confined,
+                Err(refusal) => return Box::pin(std::future::ready(Gave::of(call, Err(refusal)))),
+            };
         let (clock, governed) = (self.kernel.0.clock.clone(), tool.as_governed().is_some());
         let timeout = tool.time_limit().unwrap_or(self.kernel.0.tool_timeout);
         Box::pin(async move {
@@ -51,7 +52,7 @@ impl Driver<'_> {
                 ..Gave::of(call, Err(why))
             };
             let (out_of_time, running) =
-                (clock.sleep(timeout), AssertUnwindSafe(async { tool.call(arguments, &context).await }));
+                (clock.sleep(timeout), AssertUnwindSafe(async { tool.call(made.arguments, &context).await }));
             let ended = tokio::select! {
                 biased;
                 ended = running.catch_unwind() => ended,

@@ -73,7 +73,7 @@ impl Driver<'_> {
                 }
                 (Some(_), _) => return Err(off_the_record("a model call")),
                 (None, Some(reply)) => {
-                    if !reply.text.is_empty() {
+                    if !reply.text.is_empty() && !self.kernel.0.holds_words {
                         self.emit(|| Kind::Wrote(reply.text.clone()));
                     }
                     (reply, chosen, true)
@@ -96,6 +96,9 @@ impl Driver<'_> {
             let mut thought = Thought { model: chosen, stood_in, ..Self::read(reply, tools, with_tools) };
             self.hooks(Side::After, Phase::Think, Subject::Thought(&request, &mut thought)).await?;
             thought.amended = given.is_some_and(|given| given != thought.reply);
+            if self.kernel.0.holds_words && !thought.text.is_empty() {
+                self.emit(|| Kind::Wrote(thought.text.clone()));
+            }
             self.emit(|| Kind::Replied(thought.reply.usage));
             if !std::mem::take(&mut thought.again) || self.record().is_some() || repeats.next().is_none() {
                 return Ok(thought);
@@ -111,7 +114,8 @@ impl Driver<'_> {
             Delta::Text(text) => self.emit(|| Kind::Wrote(text)),
             Delta::Reasoning(text) => self.emit(|| Kind::Reasoned(text)),
         };
-        self.complete(model, request, self.controls.events.is_some().then_some(&mut show)).await
+        let streams = self.controls.events.is_some() && !self.kernel.0.holds_words;
+        self.complete(model, request, streams.then_some(&mut show)).await
     }
 
     pub(in crate::kernel) async fn complete(
