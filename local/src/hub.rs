@@ -8,11 +8,13 @@ use std::time::Duration;
 use reqwest::{Client, Response, StatusCode, Url};
 use tokio::fs;
 use tokio::io::AsyncWriteExt;
+use wakeloop::domain::text::describe;
 use wakeloop::model::Error;
 
 use crate::folder::{CONFIG, Folder, OPTIONAL, WEIGHTS, missing};
+use crate::lazy::Source;
 use crate::network::Architecture;
-use crate::{Classifier, Embedder, lazy::Source};
+use crate::{Classifier, Embedder};
 
 const ENDPOINT: &str = "https://huggingface.co";
 /// The longest that the hub may send nothing.
@@ -188,7 +190,5 @@ fn unwritable(path: &Path) -> impl FnOnce(std::io::Error) -> Error {
 
 /// Leaves out the URL, which may be signed or hold a password.
 fn broken(repository: &str, error: reqwest::Error) -> Error {
-    let error: &dyn std::error::Error = &error.without_url();
-    let cause = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
-    Error::transient(format!("can't download {repository}: {cause}"))
+    Error::transient(format!("can't download {repository}: {}", describe(&error.without_url())))
 }

@@ -56,6 +56,7 @@ pub type Scores = BTreeMap<String, f32>;
 ///
 /// - It returns scores for each input, in order.
 /// - It may cut an input at [`max_bytes`](Classifier::max_bytes), so callers split what is longer.
+/// - It may read an input in parts, so even the scores of labels that exclude each other need not add up to 1.
 #[async_trait]
 pub trait Classifier: Send + Sync + 'static {
     /// The model's name.
