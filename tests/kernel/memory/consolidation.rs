@@ -110,7 +110,7 @@ async fn a_budget_with_no_room_for_it_stops_the_call_and_not_the_wake() {
 
 /// Does something to the world while it thinks, and then answers or hangs.
 enum Slow {
-    Deleting(Memories),
+    Deleting(Box<Memories>),
     Hanging(wakeloop::testing::ManualClock),
 }
 
@@ -139,7 +139,7 @@ async fn a_memory_deleted_meanwhile_does_not_come_back_and_a_hang_is_cut_short()
         let slow = if hangs {
             Slow::Hanging(world.rig.clock.clone())
         } else {
-            Slow::Deleting(world.memories.clone())
+            Slow::Deleting(world.memories.clone().into())
         };
         let memory = Memory::new().consolidate_every(1).consolidate_with(slow);
         world.kernel = world.rig.builder().memory(memory).build().unwrap();
