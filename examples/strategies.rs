@@ -12,7 +12,8 @@ use std::process::ExitCode;
 
 use wakeloop::domain::text::one_line;
 use wakeloop::kernel::{
-    Blueprint, Builder, Entry, PlanExecute, Protocol, ReAct, Reflexion, Tier, TreeOfThought,
+    Adaptive, Blueprint, Builder, Controller, Entry, PlanExecute, Protocol, ReAct, Reflexion, Tier,
+    TreeOfThought,
 };
 use wakeloop::tool::from_fn;
 use wakeloop::{BoxError, Kernel, model};
@@ -27,6 +28,16 @@ const STRATEGIES: &[Choice] = &[
     ("blueprint", |kernel| kernel.strategy(Blueprint::default().length(3))),
     ("reflexion", |kernel| kernel.strategy(Reflexion::default().rounds(1))),
     ("tree-of-thought", |kernel| kernel.strategy(TreeOfThought::default().breadth(2).depth(2).beam(1))),
+    #[cfg(feature = "scripts")]
+    ("code-action", |kernel| kernel.strategy(wakeloop::kernel::CodeAction::default().max_scripts(3))),
+    ("adaptive", |kernel| {
+        let strategy = Adaptive::new("react", "one lookup", ReAct);
+        kernel.strategy(strategy.or("blueprint", "several lookups", Blueprint::default().length(3)))
+    }),
+    ("controller", |kernel| {
+        let strategy = Controller::new(ReAct).then("blueprint", Blueprint::default().length(3));
+        kernel.strategy(strategy.max_failures(1))
+    }),
 ];
 
 #[derive(serde::Deserialize, schemars::JsonSchema)]
@@ -91,6 +102,10 @@ fn narrated(entry: &Entry) -> Option<String> {
         Entry::Thought(thought) => format!("model: {}", thought.reply.text),
         Entry::Told(_, text) => format!("told: {text}"),
         Entry::Observed(observation) => format!("call {}: {}", observation.call, observation.shown()),
+        Entry::Remarked(remark) => format!("remark: {}", remark.text),
+        Entry::Noted(note) if note["script"]["ended"].is_object() => {
+            format!("script: {}", note["script"]["ended"])
+        }
         Entry::Switched(to) => format!("switched to {to}"),
         _ => return None,
     })

@@ -86,6 +86,9 @@ mod manual {
     struct Memory;
     #[doc = include_str!("../docs/strategies.md")]
     struct Strategies;
+    #[cfg(feature = "scripts")]
+    #[doc = include_str!("../docs/steering.md")]
+    struct Steering;
     #[doc = include_str!("../docs/healing.md")]
     struct Healing;
     #[doc = include_str!("../docs/fabrication.md")]

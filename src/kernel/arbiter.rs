@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use super::entry::{Entry, Feedback};
 use super::heal::Call;
-use super::{Check, Ending, Intent, State, Strategy, coach, prompts};
+use super::{Check, Ending, Intent, State, Strategy, Work, coach, context, prompts};
 use crate::model::{Finish, Request};
 
 /// How many replies in a row may be of no use.
-const MISFIRES: u32 = 3;
+pub(super) const MISFIRES: u32 = 3;
 /// How many times an answer is sent back for missing the task's schema or deliverables.
 const SHORTFALLS: usize = 2;
 /// How many entries a strategy may add between two model calls.
@@ -31,6 +31,7 @@ pub(super) enum Next {
         with_tools: bool,
     },
     Consult(Box<Request>),
+    Work(Work),
     Act(Vec<Call>),
     /// Run the calls that have not ended.
     Call,
@@ -56,9 +57,7 @@ impl Arbiter {
             _ => {}
         }
         match (self.strategy.next(run), run.thought()) {
-            (Intent::Act(calls), Some(thought))
-                if !thought.with_tools && !calls.is_empty() && calls == thought.calls =>
-            {
+            (Intent::Act(calls), _) if defies(run, &calls) => {
                 stuck("the model went on calling tools when it had to answer")
             }
             (Intent::Act(calls), _) if calls.is_empty() => Next::Record(Entry::Acting(calls)),
@@ -83,6 +82,8 @@ impl Arbiter {
             (Intent::Tell(text), _) => tell(Feedback::Strategy, text),
             (Intent::Suggest(text), _) => tell(Feedback::Suggestion, text),
             (Intent::Note(note), _) => Next::Record(Entry::Noted(note)),
+            (Intent::Work(work), _) => Next::Work(work),
+            (Intent::Compact, _) => Next::Record(Entry::Compacted(context::relief(run).unwrap_or_default())),
             (Intent::Abstain(reason), _) => Next::End(Ending::Abstained(reason)),
         }
     }
@@ -128,6 +129,16 @@ impl Arbiter {
             false => Next::End(Ending::Abstained(problems.join(" "))),
         }
     }
+}
+
+/// Whether these are the calls of a reply that had to answer.
+pub(super) fn defies(run: &State, calls: &[Call]) -> bool {
+    run.thought().is_some_and(|thought| !thought.with_tools && !calls.is_empty() && calls == thought.calls)
+}
+
+/// Whether the strategy in hand has nearly as many entries since the last model call as it may.
+pub(super) fn is_nearly_endless(run: &State) -> bool {
+    run.stage().len().min(run.entries().len() - run.turn.replied_at) > ENTRIES_PER_STEP * 9 / 10
 }
 
 fn tell(why: Feedback, text: String) -> Next {

@@ -272,6 +272,7 @@ impl Builder {
             return Err(Invalid::ToolName((*name).into()).into());
         }
         settings.arbiter.patience = patience;
+        settings.hooks.extend(settings.arbiter.strategy.hooks());
         #[cfg(feature = "guardrails")]
         super::guardrail::install(&mut settings)?;
         let router = router.map(|router| router.around(&settings.model)).transpose()?;

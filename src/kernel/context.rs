@@ -93,7 +93,29 @@ fn pieces(mut line: &str) -> impl Iterator<Item = &str> {
 ///
 /// It frees two fifths of the window at once, so that the prefix then holds still for a prompt cache.
 pub(super) fn compaction(run: &State, view: &View, window: usize) -> Option<Compaction> {
-    let mut excess = view.bytes().checked_sub(window).filter(|over| *over > 0)? + window * 2 / 5;
+    let over = view.bytes().checked_sub(window).filter(|over| *over > 0)?;
+    shed(run, view, over + window * 2 / 5, window)
+}
+
+/// What a strategy's wish to compact takes away: half of what is not the task, unless that is too little to be worth
+/// the loss.
+pub(super) fn relief(run: &State) -> Option<Compaction> {
+    let (view, window) = (view_of(run), run.tier().window);
+    let steps = view.steps().iter().filter(|step| step.entry != run.turn.began);
+    let loose = steps.map(|step| step.bytes).sum::<usize>();
+    compaction(run, &view, window)
+        .or_else(|| shed(run, &view, loose / 2, window).filter(|_| loose >= window / 4))
+}
+
+/// What the model would see now, to within the wording of the marks of cuts.
+pub(super) fn view_of(run: &State) -> View {
+    let mut view = View::new(run.tier(), None, false);
+    view.catch_up(run);
+    view
+}
+
+/// Frees `excess` bytes, or as many as it can.
+fn shed(run: &State, view: &View, mut excess: usize, window: usize) -> Option<Compaction> {
     let steps = view.steps();
     // A strategy can make many rounds of calls with no thought between them.
     let round = steps.iter().rfind(|step| !step.calls.is_empty()).map_or(0, |step| step.entry);

@@ -57,7 +57,12 @@ pub use run::Run;
 pub use running::{RunStream, Running, Session};
 pub use scene::Scene;
 pub use state::{Called, State};
-pub use strategy::{Blueprint, Direct, Intent, PlanExecute, ReAct, Reflexion, Strategy, TreeOfThought};
+#[cfg(feature = "scripts")]
+pub use strategy::CodeAction;
+pub use strategy::{
+    Adaptive, Blueprint, Controller, Direct, Intent, PlanExecute, ReAct, Reflexion, Strategy, TreeOfThought,
+    Work,
+};
 pub use task::{Deliverable, Task};
 pub use tokio_util::sync::CancellationToken;
 pub use verify::{

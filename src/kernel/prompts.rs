@@ -71,10 +71,12 @@ fn text_protocol(tools: &[ToolSpec]) -> String {
 pub(super) fn task(Task { text, schema, deliverables, background, .. }: &Task) -> String {
     let mut prompt = String::from_iter(background.iter().flat_map(|part| [part, "\n\n"])) + text;
     deliverables.iter().for_each(|wanted| _ = write!(prompt, "\nBefore you answer, {}.", produce(wanted)));
-    schema.iter().for_each(|schema| {
-        _ = write!(prompt, "\nYour final answer must be only JSON with this schema: {schema}")
-    });
+    prompt.extend(schema.iter().map(shape));
     prompt
+}
+
+pub(super) fn shape(schema: &serde_json::Value) -> String {
+    format!("\nYour final answer must be only JSON with this schema: {schema}")
 }
 
 pub(super) fn produce(Deliverable { tool, arguments, .. }: &Deliverable) -> String {

@@ -43,7 +43,7 @@ pub(super) struct Turn {
     pub(super) tools: Vec<ToolSpec>,
     pub(super) steps: u32,
     pub(super) usage: Usage,
-    /// The index of the latest thought, or of the opening.
+    /// The index of the latest thought, or of the start of the stage.
     pub(super) thought_at: usize,
     /// The numbers of the calls that have not ended, with the requests that they wait on.
     pub(super) outstanding: Vec<(usize, Option<String>)>,
@@ -54,6 +54,8 @@ pub(super) struct Turn {
     /// How many rounds of calls in a row have brought nothing new. That covers repeats and cycles of any length.
     pub(super) stale: u32,
     round_was_fresh: bool,
+    /// How many steps it had taken at its latest new result, or switch of strategy.
+    pub(super) advanced_at: u32,
     /// The index of the latest reply, to the conversation or to a strategy, or of the opening.
     pub(super) replied_at: usize,
     /// How many replies in a row were of no use.
@@ -136,7 +138,7 @@ impl State {
         self.limits.map_or(u32::MAX, |(_, most)| most.saturating_sub(self.turn.steps))
     }
 
-    /// The model's latest reply to the task in hand.
+    /// The model's latest reply in this [stage](State::stage) of the conversation.
     pub fn thought(&self) -> Option<&Thought> {
         if let Some(Entry::Thought(thought)) = self.entries.get(self.turn.thought_at) {
             Some(thought)
@@ -215,7 +217,10 @@ impl State {
                 turn.usage += reply.usage;
             }
             Entry::Aside(aside) => turn.usage += aside.reply.usage,
-            Entry::Switched(_) => (turn.stage, turn.stale, turn.misfires, turn.owed) = (at, 0, 0, Vec::new()),
+            Entry::Switched(_) => {
+                (turn.stage, turn.thought_at, turn.advanced_at) = (at, at, turn.steps);
+                (turn.stale, turn.misfires, turn.owed) = (0, 0, Vec::new());
+            }
             Entry::Thought(thought @ Thought { reply, rejected, .. }) => {
                 (turn.steps, turn.thought_at, turn.replied_at) = (turn.steps + 1, at, at);
                 turn.usage += reply.usage;
@@ -264,7 +269,9 @@ impl State {
         let turn = &mut self.turn;
         self.calls[number - 1].observed = Some(at);
         turn.outstanding.retain(|(outstanding, _)| outstanding != number);
-        turn.round_was_fresh |= turn.seen.insert(digest);
+        if turn.seen.insert(digest) {
+            (turn.round_was_fresh, turn.advanced_at) = (true, turn.steps);
+        }
         if turn.outstanding.is_empty() {
             turn.stale = if turn.round_was_fresh { 0 } else { turn.stale + 1 };
             turn.owed.retain(|owed| *owed != Feedback::Repeat);

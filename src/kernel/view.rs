@@ -125,7 +125,7 @@ impl View {
         for entry in run.entries() {
             if let Entry::Compacted(compaction) = entry {
                 self.pruned.extend(&compaction.pruned);
-                self.dropped = compaction.dropped;
+                self.dropped = self.dropped.max(compaction.dropped);
             }
         }
         let mut so_far = run.entries().iter().take(self.dropped + 1);

@@ -22,6 +22,7 @@ mod routing;
 mod scene;
 #[cfg(feature = "skills")]
 mod skills;
+mod steering;
 mod strategies;
 mod verification;
 mod wakes;

@@ -15,6 +15,7 @@ use super::place::Place;
 use super::reach::{Target, section_with_reach};
 use super::rules::Rules;
 use super::settings::Settings as _;
+use super::strategy;
 use super::value::{Interval, Key, Word, value};
 
 /// Each tool that a file can have keeps its own time, which the kernel must not cut short.
@@ -24,7 +25,9 @@ section_with_reach! {
     Agent {
         pub(super) instructions: Key<String>,
         pub(super) remote: Key<bool>,
-        strategy: Key<Word<Strategy>>,
+        strategy: Key<Word<strategy::Name>>,
+        strategies: Key<strategy::Strategies>,
+        controller: Key<strategy::Controller>,
         tier: Key<Word<Tier>>,
         protocol: Key<Word<Protocol>>,
         temperature: Key<f64>,
@@ -39,13 +42,6 @@ section_with_reach! {
         pub(super) skills: Key<super::skills::Skills>,
         fetch: Key<Fetch>,
     }
-}
-
-#[derive(Clone, Copy, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Strategy {
-    React,
-    Direct,
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -97,6 +93,8 @@ impl Agent {
         refuse([span(&self.timeout)], "this agent's time is bounded by `timeout` in [limits]")?;
         let for_the_kernel = [
             span(&self.strategy),
+            span(&self.strategies),
+            span(&self.controller),
             span(&self.tier),
             span(&self.protocol),
             span(&self.temperature),
@@ -128,10 +126,7 @@ impl Agent {
             .given(&agent.max_tokens, |kernel, tokens| kernel.max_tokens(*tokens))?
             .given(&agent.timeout, |kernel, timeout| kernel.timeout(timeout.0))?
             .given(&agent.fabrication_guard, |kernel, on| if *on { kernel } else { kernel.unverified() })?
-            .given(&agent.strategy, |kernel, strategy| match strategy.0 {
-                Strategy::React => kernel.strategy(kernel::ReAct),
-                Strategy::Direct => kernel.strategy(kernel::Direct),
-            })?
+            .strategy(strategy::build(&agent.strategy, &agent.strategies, &agent.controller)?)
             .given(&agent.tier, |kernel, tier| match tier.0 {
                 Tier::Small => kernel.tier(kernel::Tier::SMALL),
                 Tier::Medium => kernel.tier(kernel::Tier::MEDIUM),

@@ -22,6 +22,7 @@ mod settings;
 mod skills;
 mod source;
 mod store;
+mod strategy;
 mod tool;
 mod trial;
 mod value;

@@ -24,4 +24,5 @@ mod stand_in;
 mod starters;
 mod stdio;
 mod stocked;
+mod strategies;
 mod usage;

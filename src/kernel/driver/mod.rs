@@ -20,7 +20,7 @@ use super::hook::{Phase, Side, Subject};
 use super::record::Mark;
 use super::scene::{Margin, Scene};
 use super::view::View;
-use super::{Ending, Kernel, Receipt, Run, State, Task, verify};
+use super::{Ending, Kernel, Receipt, Run, State, Task, Work, verify};
 use crate::agent::{Journal, Wake};
 use crate::domain::Digest;
 use crate::domain::clock::Clock;
@@ -165,6 +165,7 @@ impl<'a> Driver<'a> {
             match self.kernel.0.arbiter.next(&self.state) {
                 Next::Think { with_tools } => self.think(with_tools).await?,
                 Next::Consult(request) => self.consult(*request).await?,
+                Next::Work(work) => self.work(work).await?,
                 Next::Act(calls) => self.propose(calls).await?,
                 Next::Call => self.act().await?,
                 Next::Check(answer) => self.check(answer).await?,
@@ -172,6 +173,19 @@ impl<'a> Driver<'a> {
                 Next::End(ending) => return Ok(ending),
             }
         }
+    }
+
+    async fn work(&mut self, work: Work) -> Result<(), Ending> {
+        self.save(Phase::Think).await?;
+        let note = match self.recorded() {
+            Some(Some(Entry::Noted(note))) => note.clone(),
+            Some(_) => return Err(off_the_record("a strategy's work")),
+            None => {
+                work.done().await.map_err(|error| Ending::Failed(format!("its strategy's work: {error}")))?
+            }
+        };
+        self.add(Entry::Noted(note));
+        Ok(())
     }
 
     async fn check(&mut self, mut answer: String) -> Result<(), Ending> {

@@ -167,7 +167,10 @@ pub(super) fn install(settings: &mut Settings) -> Result<(), Invalid> {
     if guards.rails.is_empty() && guards.untrusted.is_empty() {
         return Ok(());
     }
-    guards.untrusted.iter().try_for_each(|untrusted| untrusted.check_names(|tool| tools.contains_key(tool)))?;
+    guards
+        .untrusted
+        .iter()
+        .try_for_each(|untrusted| untrusted.check_names(|tool| tools.contains_key(tool)))?;
     guards.rails.sort_by_key(|rail| rail.detector.sends_text());
     *holds_words |= guards.watch(Place::Answers) || guards.watch(Place::Actions);
     hooks.insert(0, Box::new(hooks::First));

@@ -154,7 +154,8 @@ pub(in crate::kernel) fn confine(
     // Only an action can be put to a person. The wake after a yes is shown the grant, which its call must use up.
     let is_granted = || {
         let mut grants = run.wake().into_iter().flat_map(|wake| wake.grants());
-        guards(run).untrusted.iter().any(|it| it.approval) && grants.any(|grant| grant.kind == *name && *grant.arguments == call.arguments)
+        guards(run).untrusted.iter().any(|it| it.approval)
+            && grants.any(|grant| grant.kind == *name && *grant.arguments == call.arguments)
     };
     let as_action = tool.as_governed().is_none() && (context.needs_approval || is_granted());
     context.sieve = guards(run).sieve();

@@ -27,7 +27,7 @@ pub(super) enum Tools {
 
 /// A request that ends in `question`, and leaves `spare` bytes of the tier's window free. It offers no tools.
 pub(super) fn request(run: &State, detail: Tools, question: &str, spare: usize) -> Request {
-    let system = run.opening().map(|it| prompts::system_without_tools(it, run)).unwrap_or_default();
+    let system = system(run);
     // The task stays whole, as in the conversation: a wake takes every signal that its report holds.
     let (task, window) = (task(run, usize::MAX), run.tier().window);
     let room =
@@ -40,6 +40,11 @@ pub(super) fn request(run: &State, detail: Tools, question: &str, spare: usize) 
     let headed = ["Tools:", "The task:", "Known so far:"].iter().zip(shown).filter(|(_, it)| !it.is_empty());
     let prompt = String::from_iter(headed.map(|(heading, part)| format!("{heading}\n{part}\n\n")));
     Request::new(prompt + question).system(system).max_tokens(run.tier().reply_tokens)
+}
+
+/// The standing instructions.
+pub(super) fn system(run: &State) -> String {
+    run.opening().map(|it| prompts::system_without_tools(it, run)).unwrap_or_default()
 }
 
 /// The task in about `room` bytes. Its background gives way first.

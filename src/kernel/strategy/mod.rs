@@ -1,21 +1,33 @@
 //! How a run goes about its task.
 
+mod adaptive;
 mod blueprint;
 mod brief;
+mod closing;
+#[cfg(feature = "scripts")]
+mod code;
+mod controller;
+mod handover;
 mod plan_execute;
 mod question;
 mod reflexion;
 mod talk;
 mod tree;
+mod work;
 
 use serde_json::Value;
 
+pub use self::adaptive::Adaptive;
 pub use self::blueprint::Blueprint;
+#[cfg(feature = "scripts")]
+pub use self::code::CodeAction;
+pub use self::controller::Controller;
 pub use self::plan_execute::PlanExecute;
 pub use self::reflexion::Reflexion;
 pub use self::tree::TreeOfThought;
+pub use self::work::Work;
 use super::heal::Call;
-use super::{Entry, State};
+use super::{Entry, Hook, State};
 use crate::model::Request;
 
 /// Chooses a run's next step.
@@ -33,6 +45,26 @@ pub trait Strategy: Send + Sync + 'static {
     /// Whether the model is told of tools at all.
     fn offers_tools(&self) -> bool {
         true
+    }
+
+    /// The hooks that do its I/O. A kernel asks once, and calls them after its own.
+    fn hooks(&self) -> Vec<Box<dyn Hook>> {
+        Vec::new()
+    }
+}
+
+/// For a strategy that is chosen at run time.
+impl Strategy for Box<dyn Strategy> {
+    fn next(&self, run: &State) -> Intent {
+        (**self).next(run)
+    }
+
+    fn offers_tools(&self) -> bool {
+        (**self).offers_tools()
+    }
+
+    fn hooks(&self) -> Vec<Box<dyn Hook>> {
+        (**self).hooks()
     }
 }
 
@@ -55,6 +87,10 @@ pub enum Intent {
     Act(Vec<Call>),
     /// Keep this in the journal.
     Note(Value),
+    /// Compute a note, on a thread that may block.
+    Work(Work),
+    /// Take about half of the results and steps out of the model's view, if they fill a quarter of its window.
+    Compact,
     /// Hand over to the strategy with this name, which begins a new [stage](State::stage).
     Switch(String),
     /// Check this answer, and end with it if it passes.
