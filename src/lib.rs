@@ -93,6 +93,8 @@ mod manual {
     struct Healing;
     #[doc = include_str!("../docs/fabrication.md")]
     struct Fabrication;
+    #[doc = include_str!("../docs/verification.md")]
+    struct Verification;
     #[cfg(feature = "skills")]
     #[doc = include_str!("../docs/skills.md")]
     struct Skills;

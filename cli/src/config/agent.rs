@@ -37,6 +37,8 @@ section_with_reach! {
         recall: Key<bool>,
         pub(super) memory: Key<super::memory::Memory>,
         fabrication_guard: Key<bool>,
+        pub(super) verification: Key<super::verification::Verification>,
+        debrief: Key<bool>,
         ask_a_person: Key<bool>,
         files: Key<Files>,
         pub(super) skills: Key<super::skills::Skills>,
@@ -103,6 +105,8 @@ impl Agent {
             span_if_on(&self.recall),
             span(&self.memory),
             span_if_on(&self.fabrication_guard),
+            span(&self.verification),
+            span_if_on(&self.debrief),
             span_if_on(&self.ask_a_person),
             span(&self.files),
             span(&self.skills),
@@ -120,6 +124,7 @@ impl Agent {
         let Some(agent) = section else { return Ok(kernel) };
         kernel
             .when(&agent.recall, kernel::Builder::recall)
+            .when(&agent.debrief, kernel::Builder::debrief)
             .given(&agent.instructions, |kernel, instructions| kernel.instructions(instructions))?
             .given(&agent.temperature, |kernel, temperature| kernel.temperature(*temperature))?
             .given(&agent.max_steps, |kernel, steps| kernel.max_steps(steps.get()))?

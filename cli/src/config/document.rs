@@ -126,6 +126,7 @@ impl Document {
         let is_priced =
             |name: &String| self.prices.iter().any(|price| price.get_ref().model.get_ref() == name);
         let models = value(&self.model).into_iter().chain(value(&self.reflection.model));
+        let models = models.chain(self.verifying_model().map(Spanned::get_ref));
         let why = match models
             .map(|model| &model.name)
             .chain(value(&self.reflection.remote))

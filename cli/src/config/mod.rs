@@ -26,6 +26,7 @@ mod strategy;
 mod tool;
 mod trial;
 mod value;
+mod verification;
 mod webhook;
 mod worker;
 
@@ -178,7 +179,7 @@ impl File {
         let built = async {
             self.embedder_in(&place)?;
             let model = self.model()?.get_ref().unchecked(&place)?;
-            self.kernel_on(model, &self.tools(&place).await?)?.build().at(&self.document.name)
+            self.kernel_on(model, &self.tools(&place).await?, &place)?.build().at(&self.document.name)
         };
         self.locate(built.await).map(Some)
     }

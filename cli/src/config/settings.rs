@@ -54,7 +54,7 @@ macro_rules! settings {
 }
 
 settings! {
-    checked: Calendar, Governed, Limits, Policy;
+    checked: Calendar, Governed, Limits, Policy, kernel::Entailment, kernel::SemanticEntropy;
     others: Profile, Provider, wakeloop::Builder, wakeloop::Program, heartbeat::Watch, kernel::Builder,
         notice::Webhook, server::Webhook, source::Command, source::Http, source::Path,
         tool::Command, tool::Fetch, tool::Files, tool::Http, tool::mcp::Server

@@ -156,6 +156,9 @@ impl Trial<'_> {
                 self.found(part, self.call(model).await);
             }
         }
+        if let Some(model) = document.verifying_model() {
+            self.found("verification's model", self.call(model).await);
+        }
         self.encoders().await;
         if let Err(mistake) =
             document.reflection.build(&document.model, self.file.remote(), &place.without_secrets())
@@ -204,7 +207,7 @@ impl Trial<'_> {
         let model = file.model()?.get_ref().unchecked(&file.place.without_secrets())?;
         // A clash of names has its own line.
         let tools = distinct(self.tools.clone()).unwrap_or_default();
-        file.kernel_on(model, &tools)?.build().at(&file.document.name)?;
+        file.kernel_on(model, &tools, &file.place.without_secrets())?.build().at(&file.document.name)?;
         Ok("the built-in one".into())
     }
 

@@ -97,7 +97,8 @@ impl File {
                 proactive(self.name(), tools.iter().cloned().fold(Command::new(program), Command::tool))
             }
             (None, None) => {
-                let kernel = self.kernel_on(Model::provider(self.model()?, &self.place)?, tools)?;
+                let kernel =
+                    self.kernel_on(Model::provider(self.model()?, &self.place)?, tools, &self.place)?;
                 return Ok(proactive(self.name(), kernel.build().at(&self.document.name)?));
             }
         };
@@ -119,10 +120,12 @@ impl File {
         &self,
         model: wakeloop::model::Provider,
         tools: &Tools,
+        place: &Place,
     ) -> Result<kernel::Builder, Mistake> {
         let kernel =
             Agent::kernel(value(&self.document.agent), model)?.name(self.name()).tools(tools.clone());
         let kernel = self.with_memory(kernel)?;
+        let kernel = self.with_verification(kernel, place)?;
         self.with_skills(kernel)
     }
 
@@ -131,7 +134,7 @@ impl File {
             return Ok(None);
         };
         refuse([(!self.is_kernel()).then(|| at.clone())], "only the built-in agent has standalone runs")?;
-        let kernel = self.kernel_on(Model::provider(self.model()?, &self.place)?, tools)?;
+        let kernel = self.kernel_on(Model::provider(self.model()?, &self.place)?, tools, &self.place)?;
         let kernel = kernel.store_with(store, self.signing(self.document.bounds()?)?);
         kernel.build().map(Some).map_err(|error| Mistake::new(at, error))
     }

@@ -215,6 +215,8 @@ fn the_manual_names_every_key() {
         "[agent.strategies.code-action]",
         "[agent.strategies.tree-of-thought]",
         "[agent.controller]",
+        "[agent.verification]",
+        "[agent.verification.entropy]",
         "[reflection]",
         "[cadence]",
         "[calendar]",

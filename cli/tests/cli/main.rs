@@ -26,3 +26,4 @@ mod stdio;
 mod stocked;
 mod strategies;
 mod usage;
+mod verification;
