@@ -98,6 +98,9 @@ mod manual {
     #[cfg(feature = "skills")]
     #[doc = include_str!("../docs/skills.md")]
     struct Skills;
+    #[cfg(feature = "guardrails")]
+    #[doc = include_str!("../docs/guardrails.md")]
+    struct Guardrails;
     #[doc = include_str!("../docs/deployment.md")]
     struct Deployment;
     #[doc = include_str!("../docs/pace.md")]

@@ -43,6 +43,9 @@ section_with_reach! {
         files: Key<Files>,
         pub(super) skills: Key<super::skills::Skills>,
         fetch: Key<Fetch>,
+        #[serde(default)]
+        pub(super) guardrails: Vec<Spanned<super::guardrail::Guardrail>>,
+        pub(super) untrusted: Key<super::guardrail::Untrusted>,
     }
 }
 
@@ -111,6 +114,8 @@ impl Agent {
             span(&self.files),
             span(&self.skills),
             span(&self.fetch),
+            self.guardrails.first().map(Spanned::span),
+            span(&self.untrusted),
         ];
         refuse(for_the_kernel, "this is for the built-in agent, and not for a `command` or a `remote` one")
     }

@@ -6,6 +6,7 @@ mod agent;
 mod document;
 mod encoder;
 mod entity;
+mod guardrail;
 mod listener;
 mod mcp;
 mod memory;
@@ -46,7 +47,7 @@ pub(crate) use self::worker::Worker;
 use self::agent::Agent;
 use self::document::Document;
 use self::encoder::Encoders;
-use self::mistake::{At as _, Mistake};
+use self::mistake::Mistake;
 use self::place::Place;
 use self::store::{Location, Stores};
 use self::value::value;
@@ -179,7 +180,7 @@ impl File {
         let built = async {
             self.embedder_in(&place)?;
             let model = self.model()?.get_ref().unchecked(&place)?;
-            self.kernel_on(model, &self.tools(&place).await?, &place)?.build().at(&self.document.name)
+            self.built(self.kernel_on(model, &self.tools(&place).await?, &place)?)
         };
         self.locate(built.await).map(Some)
     }

@@ -10,7 +10,7 @@ use wakeloop::source::Look;
 use wakeloop::store::Database;
 use wakeloop::{Model as _, Tool};
 
-use super::mistake::{At as _, Mistake};
+use super::mistake::Mistake;
 use super::model::Model;
 use super::notices::Notices;
 use super::reach::Reach;
@@ -204,10 +204,11 @@ impl Trial<'_> {
         {
             return self.readiness(&agent.reach());
         }
-        let model = file.model()?.get_ref().unchecked(&file.place.without_secrets())?;
+        let place = file.place.without_secrets();
+        let model = file.model()?.get_ref().unchecked(&place)?;
         // A clash of names has its own line.
         let tools = distinct(self.tools.clone()).unwrap_or_default();
-        file.kernel_on(model, &tools, &file.place.without_secrets())?.build().at(&file.document.name)?;
+        file.built(file.kernel_on(model, &tools, &place)?)?;
         Ok("the built-in one".into())
     }
 

@@ -8,7 +8,7 @@ use wakeloop::store::Database;
 use wakeloop::{Builder, Handle, Kernel, Policy, Tool, Wake, kernel, proactive};
 
 use super::agent::Agent;
-use super::mistake::{At as _, Mistake, refuse, unique};
+use super::mistake::{Mistake, refuse, unique};
 use super::model::Model;
 use super::notices::Notices;
 use super::place::Place;
@@ -99,7 +99,7 @@ impl File {
             (None, None) => {
                 let kernel =
                     self.kernel_on(Model::provider(self.model()?, &self.place)?, tools, &self.place)?;
-                return Ok(proactive(self.name(), kernel.build().at(&self.document.name)?));
+                return Ok(proactive(self.name(), self.built(kernel)?));
             }
         };
         builder.given(section.and_then(|agent| agent.instructions.as_ref()), |builder, instructions| {
@@ -126,7 +126,17 @@ impl File {
             Agent::kernel(value(&self.document.agent), model)?.name(self.name()).tools(tools.clone());
         let kernel = self.with_memory(kernel)?;
         let kernel = self.with_verification(kernel, place)?;
+        let kernel = self.with_guardrails(kernel, place)?;
         self.with_skills(kernel)
+    }
+
+    /// Only now are all of its tools known.
+    pub(super) fn built(&self, kernel: kernel::Builder) -> Result<Kernel, Mistake> {
+        kernel.build().map_err(|error| {
+            let untrusted = value(&self.document.agent).and_then(|agent| value(&agent.untrusted));
+            let at = untrusted.and_then(|untrusted| untrusted.cause_of(&error));
+            Mistake::new(at.unwrap_or(self.document.name.span()), error)
+        })
     }
 
     pub(super) fn runs(&self, tools: &Tools, store: Database) -> Result<Option<Kernel>, Mistake> {
@@ -136,7 +146,7 @@ impl File {
         refuse([(!self.is_kernel()).then(|| at.clone())], "only the built-in agent has standalone runs")?;
         let kernel = self.kernel_on(Model::provider(self.model()?, &self.place)?, tools, &self.place)?;
         let kernel = kernel.store_with(store, self.signing(self.document.bounds()?)?);
-        kernel.build().map(Some).map_err(|error| Mistake::new(at, error))
+        self.built(kernel).map(Some)
     }
 
     /// An MCP server is always given its secrets, since it must run to list its tools.

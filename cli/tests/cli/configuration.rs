@@ -217,6 +217,8 @@ fn the_manual_names_every_key() {
         "[agent.controller]",
         "[agent.verification]",
         "[agent.verification.entropy]",
+        "[[agent.guardrails]]",
+        "[agent.untrusted]",
         "[reflection]",
         "[cadence]",
         "[calendar]",

@@ -12,6 +12,7 @@ mod encoders;
 mod entities;
 mod folder;
 mod goals;
+mod guardrails;
 mod ledger;
 mod listings;
 mod logging;
