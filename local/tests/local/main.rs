@@ -2,5 +2,6 @@
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
 mod encoders;
+mod guardrails;
 mod memory;
 mod verification;
