@@ -126,10 +126,7 @@ impl File {
             Arc::new(classified.map_err(|invalid| Mistake::new(at, invalid))?)
         } else if let Some(question) = value(judge) {
             let section = model.as_ref().map_or_else(|| self.model(), Ok)?;
-            let model = match place.needs_secrets() {
-                true => Model::provider(section, place)?,
-                false => section.get_ref().unchecked(place)?,
-            };
+            let model = Model::provider(section, place)?;
             Arc::new(match question.trim().eq_ignore_ascii_case("injection") {
                 true => Judge::injection(model),
                 false => Judge::new(name("judge"), model, question),

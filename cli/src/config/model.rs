@@ -59,7 +59,10 @@ impl Model {
 
     pub(super) fn provider(section: &Spanned<Self>, place: &Place) -> Result<Provider, Mistake> {
         let provider = section.get_ref().unchecked(place)?;
-        provider.check().at(section).map(|()| provider)
+        if place.needs_secrets() {
+            provider.check().at(section)?;
+        }
+        Ok(provider)
     }
 }
 

@@ -49,10 +49,7 @@ impl File {
         place: &Place,
     ) -> Result<kernel::Builder, Mistake> {
         let Some(it) = self.document.verification() else { return Ok(kernel) };
-        let provider = |model: &Spanned<Model>| match place.needs_secrets() {
-            true => Model::provider(model, place),
-            false => model.get_ref().unchecked(place),
-        };
+        let provider = |model: &Spanned<Model>| Model::provider(model, place);
         let (judge, splitter) = match (&it.classifier, it.model.as_ref().map(provider).transpose()?) {
             (Some(classifier), model) => (Judge::classifier(self.classifier(classifier)?), model),
             (None, model) => (model.map_or_else(Judge::own_model, Judge::model), None),
