@@ -111,7 +111,7 @@ impl Kernel {
             let wake = Wake::new(runs, claim, envelope);
             ran = async {
                 let (journal, entries) = Journal::open(&wake, STANDALONE.into()).await?;
-                let host = Host::Wake { wake: wake.clone(), journal, pauses: true };
+                let host = Host::Wake { wake: wake.clone(), journal: journal.into(), pauses: true };
                 Invalid::unless(
                     task.is_some() || !entries.is_empty(),
                     "a run to resume",
@@ -142,7 +142,7 @@ impl Kernel {
         recount(&state, wake, self.0.model.name());
         let task = state.opening().is_none().then(|| briefing::fitted(task, wake, &self.0));
         let id = format!("{}/{}/{name}", wake.scope().agent(), wake.entity());
-        let host = Host::Wake { wake: wake.clone(), journal, pauses: false };
+        let host = Host::Wake { wake: wake.clone(), journal: journal.into(), pauses: false };
         Ok(Driver::new(self, id, host, state, Controls::default()).run(task).await)
     }
 
