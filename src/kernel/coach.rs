@@ -42,10 +42,7 @@ pub(super) fn look_first(mut calls: Vec<Call>, run: &State) -> Vec<Call> {
         return calls;
     }
     let reads = |call: &Call| run.tools().iter().any(|tool| tool.name == call.name && only_reads(tool));
-    let is_new = |call: &Call| {
-        run.calls_of_turn().all(|made| made.call.name != call.name || made.call.arguments != call.arguments)
-    };
-    if let Some(look) = calls.iter().position(|call| reads(call) && is_new(call)) {
+    if let Some(look) = calls.iter().position(|call| reads(call) && run.is_new(call)) {
         calls.truncate(look + calls[look..].iter().take_while(|call| reads(call)).count());
     }
     calls

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::heal::{Call, Rejection};
-use super::{Check, Ending, Task};
+use super::{Check, Ending, Task, prompts};
 use crate::domain::wake::Move;
 use crate::domain::{Digest, ToolSpec};
 use crate::model::Reply;
@@ -160,6 +160,11 @@ impl Observation {
     /// What the model sees.
     pub fn shown(&self) -> &str {
         self.excerpt.as_deref().unwrap_or(&self.result)
+    }
+
+    /// Whether only a mark is left of the result. A model can be shown that, but no call may take it for a value.
+    pub(super) fn is_withheld(&self) -> bool {
+        self.amended && (self.result == prompts::WITHHELD || self.result.starts_with(prompts::BLOCKED))
     }
 
     pub(super) fn failed(&self) -> bool {

@@ -8,6 +8,8 @@ use crate::domain::ToolSpec;
 
 pub(super) const RECALL: &str = "recall";
 pub(super) const FIND_TOOLS: &str = "find_tools";
+/// The skills' tool, which strategies know since it changes the instructions.
+pub(super) const USE_SKILL: &str = "use_skill";
 const TOOLS_FOUND: usize = 5;
 
 pub(super) fn recall_spec() -> ToolSpec {

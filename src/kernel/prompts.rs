@@ -28,6 +28,8 @@ pub(super) const TOO_MANY_CALLS: &str = "Only the first 32 calls of your reply w
 pub(super) const INTERRUPTED: &str = "The call was cut off, and may have had its effect.";
 pub(super) const PASSED_OVER: &str = "Not done: it was waiting for a person when the next task came.";
 pub(super) const WITHHELD: &str = "[cut: the run was stopped, and this result was not kept]";
+/// How the mark begins that a guardrail leaves of what it has blocked.
+pub(super) const BLOCKED: &str = "[withheld: ";
 pub(super) const PROBE: &str = "Call the tool `ping`.";
 
 pub(super) fn system(Opening { instructions, by_text, .. }: &Opening, run: &State) -> String {

@@ -18,8 +18,15 @@ pub struct State {
     /// The names and texts of what hooks have added to the instructions.
     instructed: Vec<(String, String)>,
     pub(super) turn: Turn,
-    /// The tier and the most steps of the kernel that runs it. They are settings, so the journal leaves them out.
-    pub(super) limits: Option<(Tier, u32)>,
+    pub(super) limits: Option<Limits>,
+}
+
+/// Those of the kernel that runs it. They are settings, so the journal leaves them out.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Limits {
+    pub(super) tier: Tier,
+    pub(super) steps: u32,
+    pub(super) tokens: Option<u64>,
 }
 
 /// Where in the entries a call is, and its observation.
@@ -130,12 +137,18 @@ impl State {
     /// The kernel's tier, within which a strategy keeps its own requests. It is the default one in a state that
     /// was only read from a journal.
     pub fn tier(&self) -> Tier {
-        self.limits.map_or(Tier::LARGE, |(tier, _)| tier)
+        self.limits.map_or(Tier::LARGE, |limits| limits.tier)
     }
 
     /// How many more model calls the task in hand may take.
     pub fn steps_left(&self) -> u32 {
-        self.limits.map_or(u32::MAX, |(_, most)| most.saturating_sub(self.turn.steps))
+        self.limits.map_or(u32::MAX, |limits| limits.steps.saturating_sub(self.turn.steps))
+    }
+
+    /// Whether it has used all its steps or all its tokens, so that to ask for a model call would end the run.
+    pub fn is_spent(&self) -> bool {
+        let tokens = self.limits.and_then(|limits| limits.tokens);
+        self.steps_left() == 0 || tokens.is_some_and(|most| self.turn.usage.total() >= most)
     }
 
     /// The model's latest reply in this [stage](State::stage) of the conversation.
@@ -194,6 +207,11 @@ impl State {
 
     pub(super) fn calls_of_turn(&self) -> impl Iterator<Item = Called<'_>> {
         (self.turn.earlier_calls + 1..=self.calls.len()).filter_map(|number| self.call(number))
+    }
+
+    /// Whether the task in hand has not made this call yet.
+    pub(super) fn is_new(&self, call: &Call) -> bool {
+        self.calls_of_turn().all(|made| made.call.name != call.name || made.call.arguments != call.arguments)
     }
 
     /// The task's deliverables, each with whether it was produced.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 use wakeloop::heartbeat::Heartbeat;
-use wakeloop::kernel::{Builder, Cache, Candidate, Difficulty, Ending, Router, Run, Task};
+use wakeloop::kernel::{Blueprint, Builder, Cache, Candidate, Difficulty, Ending, Router, Run, Task};
 use wakeloop::model::{Error, Finish, Message, Reply, Request};
 use wakeloop::reflect::ByModel;
 use wakeloop::store::Scope;
@@ -296,6 +296,16 @@ async fn a_judge_keeps_hard_tasks_from_a_weak_model_and_its_failure_stops_nothin
         assert_eq!((run.answer(), judge.asked()), (Ok(answer), 1));
         has(judge.last_prompt(), r#"The task: "Say \"hard\".\nNow.""#);
     }
+}
+
+#[tokio::test]
+async fn a_judge_rates_the_task_and_not_a_strategys_question_about_it() {
+    let models = Ladder::new(&[], &[r#"{"steps": []}"#, "Mid."], &[]);
+    let judge = Rig::new(&[r#"{"difficulty": "hard"}"#]);
+    let router = models.router(|it| it.up_to(Difficulty::Medium)).judge(judge.model.clone());
+    let run = run(models.own.builder().router(router).strategy(Blueprint::default()), "Prove it.").await;
+    assert_eq!(run.answer(), Ok("Mid."));
+    has(judge.last_prompt(), r#"The task: "Prove it.""#);
 }
 
 #[tokio::test]

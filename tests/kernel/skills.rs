@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use wakeloop::heartbeat::Heartbeat;
 use wakeloop::kernel::skill::{History, Library, Refining, Skill, Skills};
-use wakeloop::kernel::{Builder, Direct, Ending, Entry, Run, Standing, Tier};
+use wakeloop::kernel::{Blueprint, Builder, Direct, Ending, Entry, PlanExecute, Run, Standing, Tier};
 use wakeloop::store::Scope;
 use wakeloop::{Error, Kernel, Policy, WakeRecord};
 
@@ -456,4 +456,40 @@ async fn refinements_at_once_lose_none_and_twenty_versions_are_kept() {
     assert_eq!(history.current().instructions.matches("Rule").count(), 24);
     let numbers = Vec::from_iter(history.versions().iter().map(|version| version.number));
     assert_eq!(numbers, Vec::from_iter([1].into_iter().chain(7..=25)), "the file's stays");
+}
+
+#[tokio::test]
+async fn a_blueprint_that_loads_a_skill_is_made_again_before_anything_is_done() {
+    let plan = |it: &str| {
+        let load = json!({"id": "a", "tool": "use_skill", "with": {"name": "deploy"}});
+        json!({"steps": [load, {"id": "b", "tool": "post", "with": {"it": it}}]}).to_string()
+    };
+    let desk = Desk::new();
+    desk.rig.script(&[&plan("guessed"), &plan("drained"), "Fine."]);
+    let run = run(desk.builder().strategy(Blueprint::default()), "Ship.").await;
+    assert_eq!((run.answer(), &*desk.rig.ran()), (Ok("Fine."), "post(drained)"));
+    has(&desk.rig.model.requests()[1].system, STEPS);
+}
+
+#[tokio::test]
+async fn a_plan_in_words_is_made_again_once_a_skill_is_loaded() {
+    let desk = Desk::new();
+    desk.rig.script(&[r#"{"steps": ["Load the skill."]}"#]);
+    desk.loads("deploy");
+    let review = r#"{"reason": "", "verdict": "continue"}"#;
+    desk.rig.script(&[r#"{"steps": ["Post."]}"#, "post(drained)", review, "Fine."]);
+    let run = run(desk.builder().strategy(PlanExecute::default().replans(0)), "Ship.").await;
+    assert_eq!((run.answer(), &*desk.rig.ran()), (Ok("Fine."), "post(drained)"));
+    has(&desk.rig.model.requests()[2].system, STEPS);
+}
+
+#[cfg(feature = "scripts")]
+#[tokio::test]
+async fn a_script_that_loads_a_skill_is_written_again_before_it_goes_on() {
+    let script = |it: &str| format!("```rhai\ntools.use_skill(\"deploy\");\ntools.post({it:?});\n```");
+    let desk = Desk::new();
+    desk.rig.script(&[&script("guessed"), &script("drained"), "Fine."]);
+    let run = run(desk.builder().strategy(wakeloop::kernel::CodeAction::default()), "Ship.").await;
+    assert_eq!((run.answer(), &*desk.rig.ran()), (Ok("Fine."), "post(drained)"));
+    has(&desk.rig.model.requests()[1].system, STEPS);
 }

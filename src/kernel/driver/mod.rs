@@ -19,6 +19,7 @@ use super::entry::Entry;
 use super::hook::{Phase, Side, Subject};
 use super::record::Mark;
 use super::scene::{Margin, Scene};
+use super::state::Limits;
 use super::view::View;
 use super::{Ending, Kernel, Receipt, Run, State, Task, Work, verify};
 use crate::agent::{Journal, Wake};
@@ -72,7 +73,8 @@ impl<'a> Driver<'a> {
         mut state: State,
         controls: Controls,
     ) -> Self {
-        state.limits = Some((kernel.0.tier, kernel.0.arbiter.max_steps));
+        let (steps, tokens) = (kernel.0.arbiter.max_steps, kernel.0.arbiter.max_tokens);
+        state.limits = Some(Limits { tier: kernel.0.tier, steps, tokens });
         let view = View::new(kernel.0.tier, kernel.0.temperature, kernel.0.recall);
         let (margin, inherited) = (Margin::default(), state.calls_made());
         Self { kernel, id, host, controls, margin, shelves: None, inherited, state, view }

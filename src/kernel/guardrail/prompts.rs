@@ -24,7 +24,7 @@ pub(super) fn redacted(kind: &str) -> String {
 }
 
 pub(super) fn withheld(why: &str) -> String {
-    format!("[withheld: {why}]")
+    format!("{}{why}]", crate::kernel::prompts::BLOCKED)
 }
 
 pub(super) fn answer_again(why: &str) -> String {

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::health::Health;
 use super::history::{Event, History};
 use crate::domain::text::quote;
-use crate::kernel::{Scene, heal};
+use crate::kernel::{Scene, State, heal};
 use crate::model::{Error, Message, Model, Request};
 
 const PROMPT: &str =
@@ -62,16 +62,11 @@ impl Judge {
         if let Some(outage) = self.health.latest().filter(|it| it.until > run.now()) {
             return Err(outage.error.to_string());
         }
-        // The request has the task as the hooks left it.
-        let task = request.messages.iter().rev().find_map(|message| match message {
-            Message::User(text) => Some(text.as_str()),
-            _ => None,
-        });
         let levels =
             json!({"type": "string", "enum": [Difficulty::Easy, Difficulty::Medium, Difficulty::Hard]});
         let schema =
             json!({"type": "object", "properties": {"difficulty": levels}, "required": ["difficulty"]});
-        let asked = Request::new(format!("The task: {}", quote(task.unwrap_or_default(), SHOWN)));
+        let asked = Request::new(format!("The task: {}", quote(task(request, &run), SHOWN)));
         let asked = asked.system(PROMPT).schema(schema.clone()).max_tokens(REPLY_TOKENS);
         let reply = run.consult(&self.model, &asked).await.map_err(|error: Error| {
             self.health.failed(&error, run.now());
@@ -83,4 +78,16 @@ impl Judge {
             .and_then(|(it, _)| Difficulty::deserialize(&it["difficulty"]).ok())
             .ok_or("its reply held no rating".into())
     }
+}
+
+/// The task alone, since the request may be a strategy's easy question about a hard task. If a hook has taken
+/// something out of it there, the judge gets the request's words.
+fn task<'a>(request: &'a Request, run: &'a State) -> &'a str {
+    let mut said = request.messages.iter().filter_map(|message| match message {
+        Message::User(text) => Some(text.as_str()),
+        _ => None,
+    });
+    let task = run.opening().map(|opening| opening.task.text.as_str());
+    let intact = task.filter(|task| said.clone().any(|text| text.contains(task)));
+    intact.or_else(|| said.next_back()).unwrap_or_default()
 }

@@ -3,7 +3,7 @@
 use super::Skill;
 use crate::domain::text::one_line;
 
-pub(super) const LOAD: &str = "use_skill";
+pub(super) const LOAD: &str = crate::kernel::lookup::USE_SKILL;
 pub(super) const READ_FILE: &str = "read_skill_file";
 pub(super) const REFINE: &str = "refine_skill";
 

@@ -83,6 +83,8 @@ impl Controller {
     fn trouble(&self, run: &State, wanted: &Intent) -> Option<String> {
         let progress = run.progress();
         Some(match wanted {
+            // Such as a draft that was kept because no better one came.
+            Intent::Answer(answer) if !answer.trim().is_empty() => return None,
             _ if progress.misfires >= arbiter::MISFIRES - 1 => "its replies could not be used".into(),
             _ if arbiter::is_nearly_endless(run) => "it went on and on without the model".into(),
             Intent::Act(calls) if arbiter::defies(run, calls) => {
@@ -172,7 +174,12 @@ impl Hook for Reporter {
             let all = run.turn().iter().filter_map(|entry| handover::noted::<Intervention>(entry, KEY));
             for it in all.skip(run.remarks_so_far(KEY).len()) {
                 let did = it.to.as_ref().map_or("Stopped early".into(), |name| format!("Switched to {name}"));
-                run.remark(Remark::new(KEY, format!("{did}, since {}.", it.because), &it));
+                let text = format!("{did}, since {}.", it.because);
+                // The wake succeeds where it would have failed, and its journal is soon pruned.
+                if let Some(wake) = run.wake().filter(|_| it.to.is_none()) {
+                    wake.warn(&text);
+                }
+                run.remark(Remark::new(KEY, text, &it));
             }
         }
         Ok(())

@@ -169,6 +169,7 @@ impl PlanExecute {
                 return self.replan(plan, "it may have had its effect, so it must not be tried again.");
             }
             Some(_) => return self.replan(plan, "a call failed."),
+            None if talk::loaded_a_skill(since) => return plan.to(Phase::Plan),
             None if !standings.is_empty() => return plan.to(Phase::Review(None)),
             None if run.steps_left() <= 1 && talk::fresh(since).is_none() => {
                 return plan.to(Phase::Answer(Some("there was no time to take it.".into())));

@@ -83,13 +83,14 @@ impl Strategy for Reflexion {
                 Intent::Answer(draft) => self.drafted(0, draft),
                 other => other,
             },
+            Phase::Critique { draft, .. } if run.is_spent() => Intent::Answer(draft),
             Phase::Critique { round, draft } => self.critique(run, since, round, draft),
             Phase::Improve { round, draft, problems } => {
                 let review = || {
                     format!("A review of your answer found these problems: {}\n{IMPROVE}", json!(problems))
                 };
                 let forbidden = talk::fresh(since).is_some_and(|thought| !thought.with_tools);
-                let spent = run.steps_left() == 0 || run.progress().misfires >= MISFIRES;
+                let spent = run.is_spent() || run.progress().misfires >= MISFIRES;
                 match talk::suggest(since, review).unwrap_or_else(|| talk::converse(run, since, May::Amend)) {
                     Intent::Answer(better) if better.trim() == draft.trim() => Intent::Answer(draft),
                     Intent::Answer(better) => self.drafted(round, better),

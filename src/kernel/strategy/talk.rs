@@ -4,10 +4,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use super::Intent;
+use super::{Intent, handover};
 use crate::domain::text::cut;
 use crate::kernel::heal::Call;
-use crate::kernel::{Check, Entry, Feedback, Standing, State, Thought, coach};
+use crate::kernel::{Check, Entry, Feedback, Standing, State, Thought, coach, lookup};
 
 pub(super) const ANSWER: &str = "Now write your final answer to the task, from the results above.";
 const ALREADY: &str = "None of those calls ran, since this action must not be taken again:";
@@ -18,12 +18,9 @@ pub(super) trait Place: Serialize + DeserializeOwned + Default {
 
     /// The place that was last noted in this stage, and the entries since.
     fn of(run: &State) -> (Self, &[Entry]) {
-        let noted = run.stage().iter().enumerate().rev().find_map(|(at, entry)| match entry {
-            Entry::Noted(note) => {
-                Some((Self::deserialize(note.get(Self::KEY)?).ok()?, &run.stage()[at + 1..]))
-            }
-            _ => None,
-        });
+        let mut latest_first = run.stage().iter().enumerate().rev();
+        let noted = latest_first
+            .find_map(|(at, entry)| Some((handover::noted(entry, Self::KEY)?, &run.stage()[at + 1..])));
         noted.unwrap_or_else(|| (Self::default(), run.stage()))
     }
 
@@ -61,6 +58,13 @@ pub(super) fn fresh(since: &[Entry]) -> Option<&Thought> {
 /// The latest check of an answer in `since`.
 fn checked(since: &[Entry]) -> Option<&Check> {
     since.iter().rev().find_map(|entry| if let Entry::Checked(check) = entry { Some(check) } else { None })
+}
+
+/// Whether a skill has joined the instructions in `since`. What was planned before that can't have followed it.
+pub(super) fn loaded_a_skill(since: &[Entry]) -> bool {
+    let loads = |call: &Call| call.name == lookup::USE_SKILL;
+    since.iter().any(|entry| matches!(entry, Entry::Acting(calls) if calls.iter().any(loads)))
+        && since.iter().any(|entry| matches!(entry, Entry::Instructed { .. }))
 }
 
 /// Whether the task requires a call that has not been done.

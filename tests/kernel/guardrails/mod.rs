@@ -2,6 +2,7 @@
 
 mod detectors;
 mod failing;
+mod planned;
 mod runs;
 mod untrusted;
 mod wakes;

@@ -1,8 +1,13 @@
 //! Stepping in on a loop, a stall or context pressure.
 
 use serde_json::json;
-use wakeloop::kernel::{Controller, Direct, Ending, Intent, Protocol, ReAct, State, Strategy, Task, Tier};
+use wakeloop::Policy;
+use wakeloop::heartbeat::Heartbeat;
+use wakeloop::kernel::{
+    Controller, Direct, Ending, Intent, Protocol, ReAct, Reflexion, State, Strategy, Task, Tier,
+};
 use wakeloop::model::{Error, Request};
+use wakeloop::store::Scope;
 
 use super::{remarks, stages};
 use crate::rig::*;
@@ -139,4 +144,21 @@ async fn a_resumed_run_stays_switched_and_the_next_task_starts_afresh() {
     assert_eq!((resumed.answer(), resumed.receipt.remarks.len()), (Ok("No luck."), 1));
     let next = replayed(&kernel, kernel.chat(&resumed, "Again.")).await;
     assert_eq!((next.answer(), stages(&next)), (Ok("Fine."), vec![]));
+}
+
+#[tokio::test]
+async fn a_draft_that_could_not_be_improved_is_not_thrown_away() {
+    let rig = Rig::new(&["A.", r#"{"problems": ["More."], "verdict": "improve"}"#, "", ""]);
+    let run = run(rig.builder().strategy(Controller::new(Reflexion::default())), "Go.").await;
+    assert_eq!((run.answer(), &*remarks(&run)), (Ok("A."), ""));
+}
+
+#[tokio::test]
+async fn a_wake_that_was_stopped_early_has_a_warning() {
+    let rig = Rig::new(&["look(db)", "", "", "Fine."]);
+    let scope = Scope::new("agent", rig.store().await, Policy::default()).unwrap();
+    scope.start("e").await.unwrap();
+    let kernel = rig.builder().strategy(Controller::new(ReAct)).build().unwrap();
+    let record = soon(Heartbeat::new(kernel).beat(&scope, "e")).await.unwrap();
+    has(record.warnings.concat(), "Stopped early, since its replies could not be used.");
 }

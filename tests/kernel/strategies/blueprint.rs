@@ -1,4 +1,4 @@
-use wakeloop::kernel::{Blueprint, Builder, Ending, Entry, Run, Task};
+use wakeloop::kernel::{Blueprint, Builder, Ending, Entry, Run, Task, Tier};
 use wakeloop::model::ToolChoice;
 use wakeloop::{Tool, proactive, tool};
 
@@ -179,4 +179,13 @@ async fn a_result_cannot_give_the_reason_that_overrides_a_hold() {
     run(builder(&rig), "Go.").await;
     assert_eq!(rig.ran(), "look(db)");
     has(rig.last_prompt(), "can't override");
+}
+
+#[tokio::test]
+async fn tools_that_are_found_can_be_planned() {
+    let find = json!({"steps": [{"id": "a", "tool": "find_tools", "with": {"need": "the weather"}}]});
+    let rig = Rig::new(&[&find.to_string(), &calls(&[("a", "get_weather", "port", &[])]), "Fine."]);
+    let builder = builder(&rig).tool(rig.tool("get_weather")).tier(Tier { tools: 1, ..Tier::LARGE });
+    let run = run(builder, "Look.").await;
+    assert_eq!((run.answer(), &*rig.ran()), (Ok("Fine."), "get_weather(port)"));
 }

@@ -56,3 +56,13 @@ async fn the_draft_stands_if_the_critique_or_the_improving_comes_to_nothing() {
         assert_eq!((run.answer(), rig.asked()), (Ok("A."), script.len()));
     }
 }
+
+#[tokio::test]
+async fn the_latest_draft_stands_when_the_tokens_run_out() {
+    let more = &*improve("More.");
+    for (script, answer) in [(&["A."][..], "A."), (&["A.", more], "A."), (&["A.", more, "B."], "B.")] {
+        let rig = Rig::new(script);
+        let builder = rig.builder().strategy(Reflexion::default()).max_tokens(100 * script.len() as u64);
+        assert_eq!(run(builder, "Go.").await.answer(), Ok(answer));
+    }
+}

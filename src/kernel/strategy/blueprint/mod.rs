@@ -14,6 +14,7 @@ use super::question::Question;
 use super::talk::{self, May, Place};
 use super::{Intent, Strategy};
 use crate::domain::text::{cut, quote};
+use crate::kernel::heal::Call;
 use crate::kernel::{Entry, State, prompts};
 
 const LONGEST: usize = 64;
@@ -59,6 +60,8 @@ impl Blueprint {
 enum Phase {
     #[default]
     Plan,
+    /// With calls that load skills or find tools. The plan is made again once they have.
+    Equip(Vec<Call>),
     Run(Work),
     /// With a reference to a field that is not there. A plan is made before any result is seen, so that is common.
     Mend(Work, String),
@@ -78,11 +81,12 @@ struct Choice {
 impl Strategy for Blueprint {
     fn next(&self, run: &State) -> Intent {
         let (phase, since) = Phase::of(run);
+        let acted = since.iter().any(|it| matches!(it, Entry::Acting(_)));
         match phase {
             Phase::Plan => self.plan(run, since),
-            Phase::Run(work) if since.iter().any(|it| matches!(it, Entry::Acting(_))) => {
-                self.advance(run, work)
-            }
+            Phase::Equip(_) if acted => Phase::Plan.note(),
+            Phase::Equip(calls) => Intent::Act(calls),
+            Phase::Run(work) if acted => self.advance(run, work),
             Phase::Run(work) => Intent::Act(work.round),
             Phase::Mend(work, reference) => self.mend(run, since, work, reference),
             Phase::Answer(skipped) => {
@@ -98,11 +102,13 @@ impl Blueprint {
     fn plan(&self, run: &State, since: &[Entry]) -> Intent {
         let (schema, tries) = (Plan::schema(self.length), self.repairs.saturating_add(1));
         let question = Question { text: PLAN.into(), schema, tools: Tools::Callable, tries };
-        let begin = |steps| match steps {
-            Ok(steps) => self.advance(run, Work::on(steps)),
-            Err(why) => Intent::Abstain(format!("no plan passed its check: {why}")),
+        let begin = |plan: Plan| match plan.equipment(run) {
+            calls if calls.is_empty() => plan.check(run).map(|steps| self.advance(run, Work::on(steps))),
+            calls => Ok(Phase::Equip(calls).note()),
         };
-        question.ask_until(run, since, |plan: Plan| plan.check(run), begin)
+        question.ask_until(run, since, begin, |begun| {
+            begun.unwrap_or_else(|why| Intent::Abstain(format!("no plan passed its check: {why}")))
+        })
     }
 
     fn advance(&self, run: &State, work: Work) -> Intent {

@@ -7,7 +7,7 @@ use super::reference;
 use crate::domain::text::quote;
 use crate::kernel::heal::{self, Call};
 use crate::kernel::strategy::talk::{self, May};
-use crate::kernel::{Deliverable, State, prompts};
+use crate::kernel::{Deliverable, State, lookup, prompts};
 
 const MAX_ID: usize = 40;
 
@@ -40,6 +40,15 @@ impl Plan {
         let step = json!({"type": "object", "properties": properties, "required": ["id", "tool", "with"]});
         let steps = json!({"type": "array", "items": step, "maxItems": most});
         json!({"type": "object", "properties": {"steps": steps}, "required": ["steps"]})
+    }
+
+    /// Its new calls that load a skill or find tools. Its other steps were written without those.
+    pub(super) fn equipment(&self, run: &State) -> Vec<Call> {
+        let equips = |call: &Call| [lookup::USE_SKILL, lookup::FIND_TOOLS].contains(&call.name.as_str());
+        let ready = self.steps.iter().filter(|step| reference::steps(&step.with).is_empty());
+        let calls =
+            ready.filter_map(|step| heal::fitted(&step.tool, &step.with, run.tools(), |_| false).ok());
+        calls.filter(|call| equips(call) && run.is_new(call)).collect()
     }
 
     /// The steps, each after those that it needs, or a line for each thing that is wrong.

@@ -8,7 +8,7 @@ use super::plan::Step;
 use super::reference::{Filler, Obstacle};
 use crate::kernel::heal::{self, Call};
 use crate::kernel::strategy::talk::{self, May};
-use crate::kernel::{Called, Standing, State, prompts};
+use crate::kernel::{Called, Standing, State};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Work {
@@ -69,7 +69,7 @@ impl Work {
     /// A step's tool, and what it gave.
     pub(super) fn result<'a>(&self, id: &str, run: &'a State) -> Option<(&'a str, &'a str)> {
         let made = self.made(id, run)?;
-        let kept = made.observation.filter(|it| it.result != prompts::WITHHELD)?;
+        let kept = made.observation.filter(|it| !it.is_withheld())?;
         Some((&made.call.name, &kept.result))
     }
 

@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use self::sandbox::Sandbox;
-use super::{Intent, Strategy, Work, handover};
+use super::{Intent, Strategy, Work, handover, talk};
 use crate::kernel::heal::Call;
 use crate::kernel::{Entry, Feedback, State, Thought};
 use crate::model::Finish;
@@ -131,6 +131,10 @@ impl Strategy for CodeAction {
             (None, _) if is_repeat(&attempts) => self.ask(run, &attempts),
             (None, _) => self.advance(run, script, Duration::ZERO),
             (Some(Pass::Wants { call, .. }), Some(Entry::Noted(_))) => Intent::Act(vec![call.clone()]),
+            (Some(Pass::Wants { .. }), _) if talk::loaded_a_skill(&run.entries()[run.turn.replied_at..]) => {
+                let error = Some(prompts::SKILL_LOADED.into());
+                Intent::Note(json!({KEY: Pass::Ended { printed: String::new(), error }}))
+            }
             (Some(Pass::Wants { spent, .. }), _) => self.advance(run, script, *spent),
             (Some(Pass::Ended { printed, .. }), last)
                 if !matches!(last, Some(Entry::Told(Feedback::Strategy, _)))

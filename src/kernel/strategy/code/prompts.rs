@@ -34,6 +34,8 @@ are: they will give the same results, and will not be made twice.";
 const GO_ON: &str =
     "Now answer the task in plain words, with no code. Only if a step is left, write a script for it.";
 const ANSWER: &str = "Answer the task now, in plain words, with no code. If the results are not enough, write CANNOT: and the reason.";
+pub(super) const SKILL_LOADED: &str =
+    "The script was stopped once it had loaded a skill, so that you can follow that skill.";
 pub(super) const NO_SCRIPT: &str =
     "Your reply had neither a script nor an answer. Tools are called only from a script.";
 

@@ -8,8 +8,8 @@ use super::{KEY, Pass};
 use crate::domain::Digest;
 use crate::domain::text::one_line;
 use crate::kernel::heal::{Call, OVERRIDE};
-use crate::kernel::strategy::handover;
-use crate::kernel::{Called, Entry, Standing, State, coach};
+use crate::kernel::strategy::{handover, talk};
+use crate::kernel::{Called, Entry, Observation, Standing, State};
 
 /// Of an error, in a script.
 const ERROR: usize = 1_000;
@@ -56,8 +56,7 @@ impl Results {
 
         let mut room = memory;
         let known = calls.iter().enumerate().filter_map(|(at, (made, wanted))| {
-            let acts = run.tools().iter().any(|tool| tool.name == made.call.name && !coach::only_reads(tool));
-            let lasts = at < own && acts && made.standing() != Standing::Failed;
+            let lasts = at < own && talk::is_governed(run, made.call) && made.standing() != Standing::Failed;
             let acted = key(made.call);
             (lasts || at >= own || (at >= corrected && made.standing() == Standing::Done)).then(|| Known {
                 calls: [wanted.unwrap_or(acted), acted],
@@ -91,6 +90,9 @@ fn gave(made: &Called<'_>, most: usize, room: &mut usize) -> Result<Arc<str>, St
     let result = made.observation.map_or("", |observation| &observation.result);
     let error = |how: &str| Err(format!("`{}` {how}: {}", made.call.name, one_line(result, ERROR)));
     match made.standing() {
+        Standing::Done if made.observation.is_some_and(Observation::is_withheld) => {
+            error("worked, but its result can't be used")
+        }
         Standing::Done if result.len() > most.min(*room) => Err(format!(
             "`{}` worked, but its {} bytes are more than a script can hold",
             made.call.name,
