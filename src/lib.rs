@@ -71,6 +71,9 @@ mod manual {
     struct Approvals;
     #[doc = include_str!("../docs/models.md")]
     struct Models;
+    #[cfg(feature = "providers")]
+    #[doc = include_str!("../docs/encoders.md")]
+    struct Encoders;
     #[doc = include_str!("../docs/budgets.md")]
     struct Budgets;
     #[doc = include_str!("../docs/receipts.md")]
@@ -81,13 +84,25 @@ mod manual {
     struct Sources;
     #[doc = include_str!("../docs/kernel.md")]
     struct Kernel;
+    #[doc = include_str!("../docs/memory.md")]
+    struct Memory;
+    #[doc = include_str!("../docs/strategies.md")]
+    struct Strategies;
+    #[cfg(feature = "scripts")]
+    #[doc = include_str!("../docs/steering.md")]
+    struct Steering;
     #[doc = include_str!("../docs/healing.md")]
     struct Healing;
     #[doc = include_str!("../docs/fabrication.md")]
     struct Fabrication;
+    #[doc = include_str!("../docs/verification.md")]
+    struct Verification;
     #[cfg(feature = "skills")]
     #[doc = include_str!("../docs/skills.md")]
     struct Skills;
+    #[cfg(feature = "guardrails")]
+    #[doc = include_str!("../docs/guardrails.md")]
+    struct Guardrails;
     #[doc = include_str!("../docs/deployment.md")]
     struct Deployment;
     #[doc = include_str!("../docs/pace.md")]

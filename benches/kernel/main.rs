@@ -2,11 +2,15 @@
 //!
 //! ```sh
 //! cargo bench --bench kernel    # needs Python 3.10 or later; installs LangGraph and builds rig under target/
+//! scripts/install-servers && cargo bench --bench kernel -- memory    # recall instead, at the sizes that follow, if any
 //! ```
 
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
+mod memory;
 mod peer;
+#[path = "../../tests/fleet/servers.rs"]
+mod servers;
 
 use std::path::Path;
 use std::process::Command;
@@ -65,6 +69,9 @@ async fn ours(steps: usize, set_up: impl FnOnce(kernel::Builder) -> kernel::Buil
 
 #[tokio::main]
 async fn main() {
+    if std::env::args().any(|part| part == "memory") {
+        return memory::measure(std::env::args().filter_map(|size| size.parse().ok()).collect()).await;
+    }
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let python = peer::python_with("langgraph~=1.3");
 

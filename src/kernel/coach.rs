@@ -16,9 +16,9 @@ fn by_text(run: &State) -> bool {
     run.opening().is_some_and(|opening| opening.by_text)
 }
 
-/// A governed tool is known by the argument that it adds.
+/// A governed tool is known by the argument that it adds. Those that change memories are not governed.
 pub(super) fn only_reads(tool: &ToolSpec) -> bool {
-    tool.parameters["properties"].get(OVERRIDE).is_none()
+    tool.parameters["properties"].get(OVERRIDE).is_none() && !super::memory::changes_memories(&tool.name)
 }
 
 fn has_worked(run: &State, tool: &ToolSpec) -> bool {
@@ -42,10 +42,7 @@ pub(super) fn look_first(mut calls: Vec<Call>, run: &State) -> Vec<Call> {
         return calls;
     }
     let reads = |call: &Call| run.tools().iter().any(|tool| tool.name == call.name && only_reads(tool));
-    let is_new = |call: &Call| {
-        run.calls_of_turn().all(|made| made.call.name != call.name || made.call.arguments != call.arguments)
-    };
-    if let Some(look) = calls.iter().position(|call| reads(call) && is_new(call)) {
+    if let Some(look) = calls.iter().position(|call| reads(call) && run.is_new(call)) {
         calls.truncate(look + calls[look..].iter().take_while(|call| reads(call)).count());
     }
     calls

@@ -14,12 +14,16 @@ mod durable;
 mod ending;
 mod entry;
 pub mod fabrication;
+#[cfg(feature = "guardrails")]
+pub mod guardrail;
 pub mod heal;
 mod hook;
 mod lookup;
+pub mod memory;
 mod progress;
 mod prompts;
 mod receipt;
+mod record;
 mod relevance;
 mod replay;
 mod router;
@@ -46,17 +50,26 @@ pub use entry::{Aside, Compaction, Entry, Feedback, Observation, Opening, Remark
 pub use hook::{Hook, Phase, Side, Subject};
 pub use progress::Progress;
 pub use receipt::Receipt;
+pub use record::Record;
 pub use replay::Difference;
 pub use router::{Candidate, Difficulty, Router};
 pub use run::Run;
 pub use running::{RunStream, Running, Session};
 pub use scene::Scene;
 pub use state::{Called, State};
-pub use strategy::{Blueprint, Direct, Intent, PlanExecute, ReAct, Reflexion, Strategy, TreeOfThought};
+#[cfg(feature = "scripts")]
+pub use strategy::CodeAction;
+pub use strategy::{
+    Adaptive, Blueprint, Controller, Direct, Intent, PlanExecute, ReAct, Reflexion, Strategy, TreeOfThought,
+    Work,
+};
 pub use task::{Deliverable, Task};
 pub use tokio_util::sync::CancellationToken;
-pub use verify::{Check, Claim, FabricationGuard, Spread, Support, Verifier};
+pub use verify::{
+    Check, Claim, Entailment, FabricationGuard, Judge, Refuse, SemanticEntropy, Spread, Support, Verifier,
+};
 
+use crate::domain::clock::Timestamp;
 use crate::domain::receipt::SigningKey;
 use crate::model::Model;
 
@@ -117,7 +130,12 @@ impl Kernel {
 
     fn new_id(&self) -> String {
         let now = self.0.runs.as_ref().map_or_else(|| self.0.clock.now(), |runs| runs.now());
-        format!("{:013x}-{:08x}", now.as_microsecond(), RandomState::new().hash_one(0) as u32)
+        format!("{}-{:08x}", Self::ids_from(now), RandomState::new().hash_one(0) as u32)
+    }
+
+    /// What sorts just before the ids of the runs that began at this time or later.
+    pub(crate) fn ids_from(time: Timestamp) -> String {
+        format!("{:013x}", time.as_microsecond())
     }
 
     /// `key` is that of the run's policy, which the kernel's own overrides.

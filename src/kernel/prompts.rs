@@ -28,6 +28,8 @@ pub(super) const TOO_MANY_CALLS: &str = "Only the first 32 calls of your reply w
 pub(super) const INTERRUPTED: &str = "The call was cut off, and may have had its effect.";
 pub(super) const PASSED_OVER: &str = "Not done: it was waiting for a person when the next task came.";
 pub(super) const WITHHELD: &str = "[cut: the run was stopped, and this result was not kept]";
+/// How the mark begins that a guardrail leaves of what it has blocked.
+pub(super) const BLOCKED: &str = "[withheld: ";
 pub(super) const PROBE: &str = "Call the tool `ping`.";
 
 pub(super) fn system(Opening { instructions, by_text, .. }: &Opening, run: &State) -> String {
@@ -71,10 +73,12 @@ fn text_protocol(tools: &[ToolSpec]) -> String {
 pub(super) fn task(Task { text, schema, deliverables, background, .. }: &Task) -> String {
     let mut prompt = String::from_iter(background.iter().flat_map(|part| [part, "\n\n"])) + text;
     deliverables.iter().for_each(|wanted| _ = write!(prompt, "\nBefore you answer, {}.", produce(wanted)));
-    schema.iter().for_each(|schema| {
-        _ = write!(prompt, "\nYour final answer must be only JSON with this schema: {schema}")
-    });
+    prompt.extend(schema.iter().map(shape));
     prompt
+}
+
+pub(super) fn shape(schema: &serde_json::Value) -> String {
+    format!("\nYour final answer must be only JSON with this schema: {schema}")
 }
 
 pub(super) fn produce(Deliverable { tool, arguments, .. }: &Deliverable) -> String {

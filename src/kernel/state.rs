@@ -18,8 +18,15 @@ pub struct State {
     /// The names and texts of what hooks have added to the instructions.
     instructed: Vec<(String, String)>,
     pub(super) turn: Turn,
-    /// The tier and the most steps of the kernel that runs it. They are settings, so the journal leaves them out.
-    pub(super) limits: Option<(Tier, u32)>,
+    pub(super) limits: Option<Limits>,
+}
+
+/// Those of the kernel that runs it. They are settings, so the journal leaves them out.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Limits {
+    pub(super) tier: Tier,
+    pub(super) steps: u32,
+    pub(super) tokens: Option<u64>,
 }
 
 /// Where in the entries a call is, and its observation.
@@ -43,7 +50,7 @@ pub(super) struct Turn {
     pub(super) tools: Vec<ToolSpec>,
     pub(super) steps: u32,
     pub(super) usage: Usage,
-    /// The index of the latest thought, or of the opening.
+    /// The index of the latest thought, or of the start of the stage.
     pub(super) thought_at: usize,
     /// The numbers of the calls that have not ended, with the requests that they wait on.
     pub(super) outstanding: Vec<(usize, Option<String>)>,
@@ -54,6 +61,8 @@ pub(super) struct Turn {
     /// How many rounds of calls in a row have brought nothing new. That covers repeats and cycles of any length.
     pub(super) stale: u32,
     round_was_fresh: bool,
+    /// How many steps it had taken at its latest new result, or switch of strategy.
+    pub(super) advanced_at: u32,
     /// The index of the latest reply, to the conversation or to a strategy, or of the opening.
     pub(super) replied_at: usize,
     /// How many replies in a row were of no use.
@@ -128,15 +137,21 @@ impl State {
     /// The kernel's tier, within which a strategy keeps its own requests. It is the default one in a state that
     /// was only read from a journal.
     pub fn tier(&self) -> Tier {
-        self.limits.map_or(Tier::LARGE, |(tier, _)| tier)
+        self.limits.map_or(Tier::LARGE, |limits| limits.tier)
     }
 
     /// How many more model calls the task in hand may take.
     pub fn steps_left(&self) -> u32 {
-        self.limits.map_or(u32::MAX, |(_, most)| most.saturating_sub(self.turn.steps))
+        self.limits.map_or(u32::MAX, |limits| limits.steps.saturating_sub(self.turn.steps))
     }
 
-    /// The model's latest reply to the task in hand.
+    /// Whether it has used all its steps or all its tokens, so that to ask for a model call would end the run.
+    pub fn is_spent(&self) -> bool {
+        let tokens = self.limits.and_then(|limits| limits.tokens);
+        self.steps_left() == 0 || tokens.is_some_and(|most| self.turn.usage.total() >= most)
+    }
+
+    /// The model's latest reply in this [stage](State::stage) of the conversation.
     pub fn thought(&self) -> Option<&Thought> {
         if let Some(Entry::Thought(thought)) = self.entries.get(self.turn.thought_at) {
             Some(thought)
@@ -194,6 +209,11 @@ impl State {
         (self.turn.earlier_calls + 1..=self.calls.len()).filter_map(|number| self.call(number))
     }
 
+    /// Whether the task in hand has not made this call yet.
+    pub(super) fn is_new(&self, call: &Call) -> bool {
+        self.calls_of_turn().all(|made| made.call.name != call.name || made.call.arguments != call.arguments)
+    }
+
     /// The task's deliverables, each with whether it was produced.
     pub(super) fn deliverables(&self) -> impl Iterator<Item = (&Deliverable, bool)> {
         self.opening().into_iter().flat_map(|opening| &opening.task.deliverables).map(|wanted| {
@@ -215,7 +235,10 @@ impl State {
                 turn.usage += reply.usage;
             }
             Entry::Aside(aside) => turn.usage += aside.reply.usage,
-            Entry::Switched(_) => (turn.stage, turn.stale, turn.misfires, turn.owed) = (at, 0, 0, Vec::new()),
+            Entry::Switched(_) => {
+                (turn.stage, turn.thought_at, turn.advanced_at) = (at, at, turn.steps);
+                (turn.stale, turn.misfires, turn.owed) = (0, 0, Vec::new());
+            }
             Entry::Thought(thought @ Thought { reply, rejected, .. }) => {
                 (turn.steps, turn.thought_at, turn.replied_at) = (turn.steps + 1, at, at);
                 turn.usage += reply.usage;
@@ -264,7 +287,9 @@ impl State {
         let turn = &mut self.turn;
         self.calls[number - 1].observed = Some(at);
         turn.outstanding.retain(|(outstanding, _)| outstanding != number);
-        turn.round_was_fresh |= turn.seen.insert(digest);
+        if turn.seen.insert(digest) {
+            (turn.round_was_fresh, turn.advanced_at) = (true, turn.steps);
+        }
         if turn.outstanding.is_empty() {
             turn.stale = if turn.round_was_fresh { 0 } else { turn.stale + 1 };
             turn.owed.retain(|owed| *owed != Feedback::Repeat);

@@ -9,15 +9,20 @@ mod context;
 mod durable;
 mod endings;
 mod fabrication;
+#[cfg(feature = "guardrails")]
+mod guardrails;
 mod heal;
 mod hooks;
 #[cfg(unix)]
 mod kill;
+mod memory;
 mod offering;
 mod rig;
 mod routing;
 mod scene;
 #[cfg(feature = "skills")]
 mod skills;
+mod steering;
 mod strategies;
+mod verification;
 mod wakes;

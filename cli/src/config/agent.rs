@@ -15,6 +15,7 @@ use super::place::Place;
 use super::reach::{Target, section_with_reach};
 use super::rules::Rules;
 use super::settings::Settings as _;
+use super::strategy;
 use super::value::{Interval, Key, Word, value};
 
 /// Each tool that a file can have keeps its own time, which the kernel must not cut short.
@@ -24,7 +25,9 @@ section_with_reach! {
     Agent {
         pub(super) instructions: Key<String>,
         pub(super) remote: Key<bool>,
-        strategy: Key<Word<Strategy>>,
+        strategy: Key<Word<strategy::Name>>,
+        strategies: Key<strategy::Strategies>,
+        controller: Key<strategy::Controller>,
         tier: Key<Word<Tier>>,
         protocol: Key<Word<Protocol>>,
         temperature: Key<f64>,
@@ -32,19 +35,18 @@ section_with_reach! {
         max_tokens: Key<u64>,
         timeout: Key<Interval>,
         recall: Key<bool>,
+        pub(super) memory: Key<super::memory::Memory>,
         fabrication_guard: Key<bool>,
+        pub(super) verification: Key<super::verification::Verification>,
+        debrief: Key<bool>,
         ask_a_person: Key<bool>,
         files: Key<Files>,
         pub(super) skills: Key<super::skills::Skills>,
         fetch: Key<Fetch>,
+        #[serde(default)]
+        pub(super) guardrails: Vec<Spanned<super::guardrail::Guardrail>>,
+        pub(super) untrusted: Key<super::guardrail::Untrusted>,
     }
-}
-
-#[derive(Clone, Copy, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Strategy {
-    React,
-    Direct,
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -96,17 +98,24 @@ impl Agent {
         refuse([span(&self.timeout)], "this agent's time is bounded by `timeout` in [limits]")?;
         let for_the_kernel = [
             span(&self.strategy),
+            span(&self.strategies),
+            span(&self.controller),
             span(&self.tier),
             span(&self.protocol),
             span(&self.temperature),
             span(&self.max_steps),
             span(&self.max_tokens),
             span_if_on(&self.recall),
+            span(&self.memory),
             span_if_on(&self.fabrication_guard),
+            span(&self.verification),
+            span_if_on(&self.debrief),
             span_if_on(&self.ask_a_person),
             span(&self.files),
             span(&self.skills),
             span(&self.fetch),
+            self.guardrails.first().map(Spanned::span),
+            span(&self.untrusted),
         ];
         refuse(for_the_kernel, "this is for the built-in agent, and not for a `command` or a `remote` one")
     }
@@ -120,16 +129,14 @@ impl Agent {
         let Some(agent) = section else { return Ok(kernel) };
         kernel
             .when(&agent.recall, kernel::Builder::recall)
+            .when(&agent.debrief, kernel::Builder::debrief)
             .given(&agent.instructions, |kernel, instructions| kernel.instructions(instructions))?
             .given(&agent.temperature, |kernel, temperature| kernel.temperature(*temperature))?
             .given(&agent.max_steps, |kernel, steps| kernel.max_steps(steps.get()))?
             .given(&agent.max_tokens, |kernel, tokens| kernel.max_tokens(*tokens))?
             .given(&agent.timeout, |kernel, timeout| kernel.timeout(timeout.0))?
             .given(&agent.fabrication_guard, |kernel, on| if *on { kernel } else { kernel.unverified() })?
-            .given(&agent.strategy, |kernel, strategy| match strategy.0 {
-                Strategy::React => kernel.strategy(kernel::ReAct),
-                Strategy::Direct => kernel.strategy(kernel::Direct),
-            })?
+            .strategy(strategy::build(&agent.strategy, &agent.strategies, &agent.controller)?)
             .given(&agent.tier, |kernel, tier| match tier.0 {
                 Tier::Small => kernel.tier(kernel::Tier::SMALL),
                 Tier::Medium => kernel.tier(kernel::Tier::MEDIUM),

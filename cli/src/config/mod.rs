@@ -4,9 +4,12 @@
 
 mod agent;
 mod document;
+mod encoder;
 mod entity;
+mod guardrail;
 mod listener;
 mod mcp;
+mod memory;
 mod mistake;
 mod model;
 mod notices;
@@ -20,9 +23,11 @@ mod settings;
 mod skills;
 mod source;
 mod store;
+mod strategy;
 mod tool;
 mod trial;
 mod value;
+mod verification;
 mod webhook;
 mod worker;
 
@@ -41,7 +46,8 @@ pub(crate) use self::worker::Worker;
 
 use self::agent::Agent;
 use self::document::Document;
-use self::mistake::{At as _, Mistake};
+use self::encoder::Encoders;
+use self::mistake::Mistake;
 use self::place::Place;
 use self::store::{Location, Stores};
 use self::value::value;
@@ -57,6 +63,7 @@ pub(crate) struct File {
     policy: Policy,
     entities: Vec<Profile>,
     stores: Stores,
+    encoders: Encoders,
     /// Set if workers in other processes run the agent.
     remote: Option<Remote>,
     quiet: bool,
@@ -105,6 +112,7 @@ impl File {
             policy,
             entities,
             stores: stores.clone(),
+            encoders: Encoders::default(),
             remote,
             quiet: false,
         })
@@ -170,8 +178,9 @@ impl File {
         }
         let place = self.place.without_secrets();
         let built = async {
+            self.embedder_in(&place)?;
             let model = self.model()?.get_ref().unchecked(&place)?;
-            self.kernel_on(model, &self.tools(&place).await?)?.build().at(&self.document.name)
+            self.built(self.kernel_on(model, &self.tools(&place).await?, &place)?)
         };
         self.locate(built.await).map(Some)
     }

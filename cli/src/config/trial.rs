@@ -5,12 +5,12 @@ use std::sync::Arc;
 use toml::Spanned;
 use wakeloop::domain::Id;
 use wakeloop::domain::text::describe;
-use wakeloop::model::Request;
+use wakeloop::model::{Request, Scores};
 use wakeloop::source::Look;
 use wakeloop::store::Database;
 use wakeloop::{Model as _, Tool};
 
-use super::mistake::{At as _, Mistake};
+use super::mistake::Mistake;
 use super::model::Model;
 use super::notices::Notices;
 use super::reach::Reach;
@@ -156,6 +156,10 @@ impl Trial<'_> {
                 self.found(part, self.call(model).await);
             }
         }
+        if let Some(model) = document.verifying_model() {
+            self.found("verification's model", self.call(model).await);
+        }
+        self.encoders().await;
         if let Err(mistake) =
             document.reflection.build(&document.model, self.file.remote(), &place.without_secrets())
         {
@@ -171,6 +175,25 @@ impl Trial<'_> {
         }
     }
 
+    /// The classifiers are known once the agent has been built. Using a local model downloads it.
+    async fn encoders(&mut self) {
+        if let Some(embedder) = self.file.locate(self.file.embedder()).transpose() {
+            let embedded = async {
+                let embedder = embedder?;
+                let vectors = embedder.embed(&["OK"]).await.map_err(Failure::failed)?.vectors;
+                Ok(format!("{} gives vectors of length {}", embedder.name(), vectors.concat().len()))
+            };
+            self.found("embedder", embedded.await);
+        }
+        for classifier in self.file.classifiers() {
+            let verdict = classifier.classify(&[("OK", None)]).await.map_err(Failure::failed).map(|scores| {
+                let labels = Vec::from_iter(scores.into_iter().flat_map(Scores::into_keys));
+                format!("its labels are {}", labels.join(", "))
+            });
+            self.found(format!("classifier {}", classifier.name()), verdict);
+        }
+    }
+
     fn agent(&self) -> Result<String, Mistake> {
         let file = self.file;
         if file.remote().is_some() {
@@ -181,10 +204,11 @@ impl Trial<'_> {
         {
             return self.readiness(&agent.reach());
         }
-        let model = file.model()?.get_ref().unchecked(&file.place.without_secrets())?;
+        let place = file.place.without_secrets();
+        let model = file.model()?.get_ref().unchecked(&place)?;
         // A clash of names has its own line.
         let tools = distinct(self.tools.clone()).unwrap_or_default();
-        file.kernel_on(model, &tools)?.build().at(&file.document.name)?;
+        file.built(file.kernel_on(model, &tools, &place)?)?;
         Ok("the built-in one".into())
     }
 

@@ -8,7 +8,7 @@ use wakeloop::store::Database;
 use wakeloop::{Builder, Handle, Kernel, Policy, Tool, Wake, kernel, proactive};
 
 use super::agent::Agent;
-use super::mistake::{At as _, Mistake, refuse, unique};
+use super::mistake::{Mistake, refuse, unique};
 use super::model::Model;
 use super::notices::Notices;
 use super::place::Place;
@@ -97,8 +97,9 @@ impl File {
                 proactive(self.name(), tools.iter().cloned().fold(Command::new(program), Command::tool))
             }
             (None, None) => {
-                let kernel = self.kernel_on(Model::provider(self.model()?, &self.place)?, tools)?;
-                return Ok(proactive(self.name(), kernel.build().at(&self.document.name)?));
+                let kernel =
+                    self.kernel_on(Model::provider(self.model()?, &self.place)?, tools, &self.place)?;
+                return Ok(proactive(self.name(), self.built(kernel)?));
             }
         };
         builder.given(section.and_then(|agent| agent.instructions.as_ref()), |builder, instructions| {
@@ -119,10 +120,23 @@ impl File {
         &self,
         model: wakeloop::model::Provider,
         tools: &Tools,
+        place: &Place,
     ) -> Result<kernel::Builder, Mistake> {
         let kernel =
             Agent::kernel(value(&self.document.agent), model)?.name(self.name()).tools(tools.clone());
+        let kernel = self.with_memory(kernel)?;
+        let kernel = self.with_verification(kernel, place)?;
+        let kernel = self.with_guardrails(kernel, place)?;
         self.with_skills(kernel)
+    }
+
+    /// Only now are all of its tools known.
+    pub(super) fn built(&self, kernel: kernel::Builder) -> Result<Kernel, Mistake> {
+        kernel.build().map_err(|error| {
+            let untrusted = value(&self.document.agent).and_then(|agent| value(&agent.untrusted));
+            let at = untrusted.and_then(|untrusted| untrusted.cause_of(&error));
+            Mistake::new(at.unwrap_or(self.document.name.span()), error)
+        })
     }
 
     pub(super) fn runs(&self, tools: &Tools, store: Database) -> Result<Option<Kernel>, Mistake> {
@@ -130,9 +144,9 @@ impl File {
             return Ok(None);
         };
         refuse([(!self.is_kernel()).then(|| at.clone())], "only the built-in agent has standalone runs")?;
-        let kernel = self.kernel_on(Model::provider(self.model()?, &self.place)?, tools)?;
+        let kernel = self.kernel_on(Model::provider(self.model()?, &self.place)?, tools, &self.place)?;
         let kernel = kernel.store_with(store, self.signing(self.document.bounds()?)?);
-        kernel.build().map(Some).map_err(|error| Mistake::new(at, error))
+        self.built(kernel).map(Some)
     }
 
     /// An MCP server is always given its secrets, since it must run to list its tools.

@@ -12,7 +12,7 @@ const TOOL: &str = "[[tools]]\nname = 't'\ndescription = 'd'\nparameters = { pro
 
 /// What `run` says of a file in which `!` marks the line at fault.
 #[track_caller]
-fn complaint(marked: &str) -> String {
+pub(crate) fn complaint(marked: &str) -> String {
     let line = marked.lines().position(|line| line.starts_with('!')).unwrap() + 1;
     let said = Folder::of(marked.replace('!', "")).fails(2, &["run"]);
     assert!(
@@ -208,8 +208,17 @@ fn the_manual_names_every_key() {
         "[agent]",
         "[agent.skills]",
         "[agent.files]",
+        "[agent.memory]",
         "[agent.files.write]",
         "[agent.fetch]",
+        "[agent.strategies]",
+        "[agent.strategies.code-action]",
+        "[agent.strategies.tree-of-thought]",
+        "[agent.controller]",
+        "[agent.verification]",
+        "[agent.verification.entropy]",
+        "[[agent.guardrails]]",
+        "[agent.untrusted]",
         "[reflection]",
         "[cadence]",
         "[calendar]",

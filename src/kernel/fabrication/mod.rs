@@ -96,6 +96,16 @@ impl fmt::Display for Claim {
     }
 }
 
+/// The sentences of a text, without its code, questions, instructions and plans.
+pub(super) fn statements(text: &str) -> impl Iterator<Item = String> + use<> {
+    Answer::read(text).sentences.into_iter().filter(|it| !it.advice).map(|it| it.text)
+}
+
+/// Whether a JSON key with this name holds the model's own opinion, such as a recommendation.
+pub(super) fn is_opinion(key: &str) -> bool {
+    words::of_name(key).iter().any(|word| words::OWN.has(word))
+}
+
 /// The most claims that are reported. More would not improve the feedback.
 const MOST_CLAIMS: usize = 16;
 /// The most characters of a claim that are quoted.

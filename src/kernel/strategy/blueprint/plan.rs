@@ -7,7 +7,7 @@ use super::reference;
 use crate::domain::text::quote;
 use crate::kernel::heal::{self, Call};
 use crate::kernel::strategy::talk::{self, May};
-use crate::kernel::{Deliverable, State, prompts};
+use crate::kernel::{Deliverable, State, lookup, prompts};
 
 const MAX_ID: usize = 40;
 
@@ -17,7 +17,7 @@ pub(super) struct Plan {
 }
 
 /// The names of its fields sort in the order in which a model should write them, since some servers hold it to that.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Step {
     pub(super) id: String,
     pub(super) tool: String,
@@ -42,6 +42,15 @@ impl Plan {
         json!({"type": "object", "properties": {"steps": steps}, "required": ["steps"]})
     }
 
+    /// Its new calls that load a skill or find tools. Its other steps were written without those.
+    pub(super) fn equipment(&self, run: &State) -> Vec<Call> {
+        let equips = |call: &Call| [lookup::USE_SKILL, lookup::FIND_TOOLS].contains(&call.name.as_str());
+        let ready = self.steps.iter().filter(|step| reference::steps(&step.with).is_empty());
+        let calls =
+            ready.filter_map(|step| heal::fitted(&step.tool, &step.with, run.tools(), |_| false).ok());
+        calls.filter(|call| equips(call) && run.is_new(call)).collect()
+    }
+
     /// The steps, each after those that it needs, or a line for each thing that is wrong.
     pub(super) fn check(self, run: &State) -> Result<Vec<Step>, String> {
         let (mut steps, mut problems, mut calls) = (self.steps, Vec::new(), Vec::new());
@@ -49,8 +58,7 @@ impl Plan {
         for (at, step) in steps.iter_mut().enumerate() {
             let name = step.name();
             let mut object = |problem: &str| problems.push(format!("Step {name}: {problem}"));
-            let is_plain = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-');
-            if !(1..=MAX_ID).contains(&step.id.len()) || !step.id.chars().all(is_plain) {
+            if !reference::is_word(&step.id) {
                 object("its id must be one short word.");
             } else if ids[..at].contains(&step.id) {
                 object("another step has that id.");
