@@ -68,6 +68,28 @@ impl Scene<'_> {
     /// Calls a model outside the conversation. The call is held to the run's budgets and counts towards its tokens,
     /// though not its steps. The reply is journaled, and a replay is given that.
     pub async fn consult(&self, model: &Arc<dyn Model>, request: &Request) -> Result<Reply, model::Error> {
+        self.consult_and(model, request, std::future::ready).await
+    }
+
+    /// The same for words that people will read, which pass the guardrails on answers before they are journaled.
+    pub(super) async fn consult_for_words(
+        &self,
+        model: &Arc<dyn Model>,
+        request: &Request,
+    ) -> Result<Reply, model::Error> {
+        #[cfg(feature = "guardrails")]
+        let screened = |reply| super::guardrail::screen_words(*self, reply);
+        #[cfg(not(feature = "guardrails"))]
+        let screened = std::future::ready;
+        self.consult_and(model, request, screened).await
+    }
+
+    async fn consult_and<F: Future<Output = Reply>>(
+        &self,
+        model: &Arc<dyn Model>,
+        request: &Request,
+        then: impl FnOnce(Reply) -> F,
+    ) -> Result<Reply, model::Error> {
         if let Some(record) = self.0.record() {
             let asked = digest(request);
             let replayed = &mut self.0.margin.open().replayed;
@@ -84,6 +106,7 @@ impl Scene<'_> {
         }
         self.check_tokens()?;
         let reply = self.0.complete(model, request, None).await?;
+        let reply = then(reply).await;
         self.set_aside(&**model, request, reply.clone());
         Ok(reply)
     }

@@ -23,12 +23,34 @@ pub struct Context {
     pub(crate) needs_approval: bool,
     /// What a governed tool's outcome passes on its way into the audit trail.
     pub(crate) sieve: Option<Arc<dyn Sieve>>,
+    /// What the kernel's run that makes the call has read.
+    #[cfg(feature = "kernel")]
+    pub(crate) exposure: Exposure,
+}
+
+/// Where a run stands under its kernel's limits for untrusted content.
+#[cfg(feature = "kernel")]
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Exposure {
+    /// One of them holds, so what the run writes can't be trusted.
+    pub(crate) has_read: bool,
+    /// One of them does not hold yet, so untrusted text would find rights that it must not have.
+    pub(crate) has_rights: bool,
 }
 
 impl Context {
     /// The context of an ordinary request, in which a governed tool runs as if it were not wrapped.
     pub fn ungoverned() -> Self {
-        Self { envelope: None, key: None, wake: None, shelves: None, needs_approval: false, sieve: None }
+        Self {
+            envelope: None,
+            key: None,
+            wake: None,
+            shelves: None,
+            needs_approval: false,
+            sieve: None,
+            #[cfg(feature = "kernel")]
+            exposure: Exposure::default(),
+        }
     }
 
     /// The envelope that governs the call, if one does.

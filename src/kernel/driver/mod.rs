@@ -237,6 +237,8 @@ impl<'a> Driver<'a> {
     pub(super) fn context(&self) -> Context {
         let mut context = self.wake().map_or_else(Context::ungoverned, Wake::context);
         context.shelves.clone_from(&self.shelves);
+        #[cfg(feature = "guardrails")]
+        super::guardrail::expose(Scene(self), &mut context);
         context
     }
 

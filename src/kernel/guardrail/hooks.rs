@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 
 use super::screen::{Blocked, Screen, Venue};
-use super::{Guardrail, Guards, Place, names, prompts, untrusted, wake};
+use super::{Guardrail, Guards, Place, aside, names, prompts, untrusted, wake};
 use crate::kernel::heal::{Call, Rejection};
 use crate::kernel::{Ending, Entry, Hook, Phase, Scene, Side, Subject, Thought, lookup};
 use crate::model::{Reply, ToolCall};
@@ -67,6 +67,12 @@ impl Hook for Last {
             (_, _, Subject::Answer(answer)) if latest_reply(run).is_none_or(|it| it.text != *answer) => {
                 verdict = screen.text(Place::Answers, "the answer", answer).await;
             }
+            // A verifier's objections quote the evidence, and now take the answer's place.
+            (Side::Before, _, Subject::Ending(Ending::Abstained(why)))
+                if matches!(run.last(), Some(Entry::Checked(_))) =>
+            {
+                _ = aside::once_more(run, Place::Answers, "the objections", why).await;
+            }
             _ => {}
         }
         put_on_record(screen, run);
@@ -79,7 +85,7 @@ pub(super) fn guards(run: Scene<'_>) -> &Guards {
 }
 
 /// A journal is soon pruned, so a wake's record has the findings too.
-fn put_on_record(screen: Screen<'_>, run: Scene<'_>) {
+pub(super) fn put_on_record(screen: Screen<'_>, run: Scene<'_>) {
     for remark in screen.remarks {
         run.wake().inspect(|wake| wake.warn(&remark.text));
         run.remark(remark);

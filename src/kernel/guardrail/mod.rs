@@ -2,6 +2,7 @@
 //!
 //! `docs/guardrails.md` says what each place covers, and how often the detectors are right.
 
+mod aside;
 mod detect;
 mod hooks;
 mod mask;
@@ -16,9 +17,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+pub(super) use self::aside::{screen_memories, screen_words};
 pub use self::detect::{Classified, Detector, Finding, Judge, Models, Rules};
 pub use self::untrusted::Untrusted;
-pub(super) use self::untrusted::confine;
+pub(super) use self::untrusted::{confine, expose};
 pub(super) use self::wake::{screen_task, screen_wake};
 use super::Builder;
 use super::builder::Settings;

@@ -33,6 +33,8 @@ pub(super) struct Screen<'a> {
     venue: Venue<'a>,
     /// What has been found so far.
     pub(super) remarks: Vec<Remark>,
+    /// Whether a check has failed.
+    pub(super) has_failed: bool,
 }
 
 /// Why something is blocked, in words for the model.
@@ -40,7 +42,7 @@ pub(super) type Blocked = String;
 
 impl<'a> Screen<'a> {
     pub(super) fn new(rails: &'a [Guardrail], venue: Venue<'a>) -> Self {
-        Self { rails, venue, remarks: Vec::new() }
+        Self { rails, venue, remarks: Vec::new(), has_failed: false }
     }
 
     /// Another, that costs no model call.
@@ -125,6 +127,7 @@ impl<'a> Screen<'a> {
                 let error = without_words_of(&text, &error);
                 let said = format!("the guardrail `{name}` blocked {what}, since its check failed: {error}");
                 remark(Response::Block, said, BTreeMap::new());
+                self.has_failed = true;
                 mask(value, &[Finding::new("unchecked", 0..text.len())]);
                 return Err(format!("the guardrail `{name}` could not check it"));
             }

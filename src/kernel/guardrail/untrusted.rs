@@ -12,7 +12,7 @@ use crate::domain::Invalid;
 use crate::domain::action::Effect;
 use crate::domain::text::quote;
 use crate::kernel::heal::Call;
-use crate::kernel::{Entry, Remark, Scene, State};
+use crate::kernel::{Entry, Remark, Scene};
 use crate::model::{Request, ToolChoice};
 use crate::tool::{Context, Tool, governed};
 
@@ -77,11 +77,16 @@ impl Untrusted {
     }
 
     /// What limits this tool, if anything does, given the run's calls up to the one with the number `last`.
-    fn limits(&self, tool: &str, run: &State, last: usize) -> Option<String> {
-        if self.allowed.iter().any(|it| it == tool) {
-            return None;
-        }
-        let mut brought = run.entries().iter().filter_map(Entry::as_remark).filter(|it| it.kind == BROUGHT);
+    fn limits(&self, tool: &str, run: Scene<'_>, last: usize) -> Option<String> {
+        if self.allowed.iter().any(|it| it == tool) { None } else { self.read_by(run, last) }
+    }
+
+    /// The first thing that the run has read and that this distrusts.
+    fn read_by(&self, run: Scene<'_>, last: usize) -> Option<String> {
+        // Until the task is taken on, what its wake brought is not in the journal.
+        let (journaled, latest) =
+            (run.entries().iter().filter_map(Entry::as_remark), run.remarks_so_far(BROUGHT));
+        let mut brought = journaled.chain(&latest).filter(|it| it.kind == BROUGHT);
         let from_wake = brought.find_map(|Remark { detail, .. }| match detail["tool"].as_str() {
             Some(tool) => self.distrusts(tool).then(|| format!("`{tool}`")),
             None if detail["signal"].is_u64() => self.signals.then(|| "a signal".into()),
@@ -113,12 +118,22 @@ pub(super) fn note_the_wake(run: Scene<'_>) {
     }
 }
 
+/// Tells what outlives the run, such as its memory, which limits hold.
+pub(in crate::kernel) fn expose(run: Scene<'_>, context: &mut Context) {
+    for untrusted in &guards(run).untrusted {
+        match untrusted.read_by(run, usize::MAX) {
+            Some(_) => context.exposure.has_read = true,
+            None => context.exposure.has_rights = true,
+        }
+    }
+}
+
 /// Stops offering the tools that would be refused. Some providers need one for as long as the history has calls.
 pub(super) fn narrow(request: &mut Request, run: Scene<'_>) {
     let refusing = Vec::from_iter(guards(run).untrusted.iter().filter(|it| !it.approval));
     let is_refused = |tool: &String| {
         run.0.kernel.0.tools.contains_key(tool)
-            && refusing.iter().any(|it| it.limits(tool, &run, usize::MAX).is_some())
+            && refusing.iter().any(|it| it.limits(tool, run, usize::MAX).is_some())
     };
     if request.tool_choice == ToolChoice::Auto && !request.tools.iter().all(|tool| is_refused(&tool.name)) {
         request.tools.retain(|tool| !is_refused(&tool.name));
@@ -136,7 +151,7 @@ pub(in crate::kernel) fn confine(
     // The reads of one reply do not limit each other, or none of them could be made.
     let last = |it: &Untrusted| if it.distrusts(name) { before_the_round } else { usize::MAX };
     let limits =
-        guards(run).untrusted.iter().filter_map(|it| Some((it.approval, it.limits(name, &run, last(it))?)));
+        guards(run).untrusted.iter().filter_map(|it| Some((it.approval, it.limits(name, run, last(it))?)));
     if let Some((approval, read)) = limits.min() {
         let how = if approval { "needs approval" } else { "is refused" };
         let text = format!("`{name}` {how}, since the run reads untrusted content from {read}");

@@ -47,22 +47,50 @@ pub(super) async fn if_due(memories: &Memories, run: Scene<'_>) -> Result<(), Bo
     let room = (settings.tier.window / 2).min(MAX_BYTES);
     let new = prompts::fitting(memories.records(&waiting).await?, room);
     let Some(through) = new.last().map(|record| record.number) else { return Ok(()) };
+    #[cfg(feature = "guardrails")]
+    let new = crate::kernel::guardrail::screen_memories(run, new).await?;
+
+    // Whatever a model writes after it has read an untrusted memory is untrusted, so those get a call of their own.
+    let (untrusted, trusted): (Vec<_>, Vec<_>) = new.into_iter().partition(|record| record.untrusted);
+    let (mut shown, mut proposed, mut misfire) = (Vec::new(), None::<Vec<_>>, None);
+    for (new, untrusted) in [(trusted, false), (untrusted, true)].into_iter().filter(|it| !it.0.is_empty()) {
+        let memories = Memories { finds_untrusted: untrusted, ..memories.clone() };
+        let (reply, read) = ask(&memories, new, room / 2, run).await?;
+        match proposals(&reply, &read) {
+            Ok(sound) => {
+                let marked = sound.into_iter().map(|(it, replaces)| (Record { untrusted, ..it }, replaces));
+                proposed.get_or_insert_default().extend(marked);
+            }
+            Err(why) => misfire = Some(why),
+        }
+        shown.extend(read);
+    }
+    settle(memories, &shown, through, proposed.as_deref()).await?;
+    misfire.map_or(Ok(()), |why| Err(why.into()))
+}
+
+/// The model's reply, and all that it was shown: the new memories, and `room` bytes of related ones.
+async fn ask(
+    memories: &Memories,
+    new: Vec<Record>,
+    room: usize,
+    run: Scene<'_>,
+) -> Result<(Reply, Vec<Record>), BoxError> {
+    let settings = &run.0.kernel.0;
     let cues = news::cues(&Vec::from_iter(new.iter().map(|record| &record.text)), 4);
     let cues = Vec::from_iter(cues.iter().map(String::as_str));
     let wants = [Want::current(Kind::Semantic, 16), Want::current(Kind::Procedural, 4)];
     let mut known = memories.find(memories.index().await?, &cues, &wants).await?;
-    known.retain(|record| !new.contains(record));
-    let known = prompts::fitting(known, room / 2);
+    known.retain(|record| new.iter().all(|it| it.number != record.number));
+    let known = prompts::fitting(known, room);
+    #[cfg(feature = "guardrails")]
+    let known = crate::kernel::guardrail::screen_memories(run, known).await?;
 
     let request = Request::new(prompts::consolidation(&known, &new)).system(prompts::CONSOLIDATE);
     let request = request.schema(schema_of::<Lessons>()).max_tokens(settings.tier.reply_tokens.min(2_048));
     let request = Request { temperature: settings.temperature, ..request };
     let model = memories.memory.consolidator.as_ref().unwrap_or(run.model());
-    let reply = memories.aside(run.consult(model, &request)).await?;
-    let shown = [known, new].concat();
-    let proposed = proposals(&reply, &shown);
-    settle(memories, &shown, through, proposed.as_deref().ok()).await?;
-    Ok(proposed.map(drop)?)
+    Ok((memories.aside(run.consult(model, &request)).await?, [known, new].concat()))
 }
 
 /// The oldest memories that wait, if it is time. The try is written down first, so that one that hangs, fails or
@@ -93,7 +121,7 @@ async fn settle(
     through: u64,
     proposed: Option<&[Proposal]>,
 ) -> Result<(), BoxError> {
-    let numbers = Vec::from_iter(shown.iter().map(|record| record.number));
+    let numbers = Vec::from_iter(BTreeSet::from_iter(shown.iter().map(|record| record.number)));
     loop {
         let mut edit = Edit::begin(memories).await?;
         if edit.get(&numbers).await?.len() < numbers.len() {
@@ -101,7 +129,7 @@ async fn settle(
         }
         for (draft, replaces) in proposed.into_iter().flatten() {
             for added in edit.add(std::slice::from_ref(draft)).await? {
-                edit.replace(replaces, &added).await?;
+                edit.replace(replaces, &Record { untrusted: draft.untrusted, ..added }).await?;
             }
         }
         let progress = &mut edit.index.head.consolidated;

@@ -60,12 +60,15 @@ impl<'a> Edit<'a> {
                 Stored { record: Record { number: self.index.head.last, ..draft.clone() }, run, vector: None }
             });
             let record = &mut stored.record;
-            // Old episodes must not bring back what has been put right since, nor a model what a user has.
-            let is_settled =
-                !draft.drawn_from.is_empty() || (record.by, draft.by) == (Author::User, Author::Model);
+            // Old episodes must not bring back what has been put right since, nor a model what a user has, nor
+            // a stranger what either has.
+            let is_settled = !draft.drawn_from.is_empty()
+                || (record.by, draft.by) == (Author::User, Author::Model)
+                || (draft.untrusted && !record.untrusted);
             if !(record.is_outdated() && is_settled) {
                 (record.at, record.replaced_by, stored.run) = (at, None, run);
                 record.by = if draft.by == Author::User { draft.by } else { record.by };
+                record.untrusted &= draft.untrusted;
             }
             added.push(stored.record.clone());
             self.put(stored.clone());
@@ -77,9 +80,11 @@ impl<'a> Edit<'a> {
     pub(super) async fn replace(&mut self, old: &[u64], new: &Record) -> Result<bool, Error> {
         let mut all = true;
         for mut stored in self.get(old).await?.into_iter().filter(|it| it.record.number != new.number) {
-            let Record { kind, by, .. } = stored.record;
+            let Record { kind, by, untrusted, .. } = stored.record;
             // A note runs out, and would leave nothing in a fact's place.
             let lasts = new.kind != Kind::Working || kind == Kind::Working;
+            // Nor would an untrusted memory, for the runs that are not shown it.
+            let lasts = lasts && (untrusted || !new.untrusted);
             if by == Author::User || kind == Kind::Episodic || new.is_outdated() || !lasts {
                 all = false;
                 continue;

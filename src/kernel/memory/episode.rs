@@ -27,7 +27,7 @@ pub(super) async fn keep(
 ) -> Result<(), Error> {
     let name = Digest::of_text(&format!("{}/{}", run.0.id, run.turn.began)).short();
     let episode = told(&run, ending).map(|text| Record::draft(Kind::Episodic, &text, Author::Model));
-    let mut episode = episode.transpose()?;
+    let mut episode = episode.transpose()?.map(|it| Record { untrusted: memories.writes_untrusted, ..it });
     loop {
         let mut edit = Edit::begin(memories).await?;
         let head = &mut edit.index.head;

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::news::Topic;
 use super::{Memories, Memory, consolidate, episode, prompts};
-use crate::domain::Error;
+use crate::domain::BoxError;
 use crate::kernel::{Ending, Hook, Phase, Remark, Scene, Side, Subject, Task};
 
 /// The kind of the remark that lists what was recalled.
@@ -37,12 +37,14 @@ impl Hook for Remembering {
 }
 
 /// It comes after the guardrails, so that what they remove reaches no embedder.
-async fn recall(memories: &Memories, task: &mut Task, run: Scene<'_>) -> Result<(), Error> {
+async fn recall(memories: &Memories, task: &mut Task, run: Scene<'_>) -> Result<(), BoxError> {
     let settings = &run.0.kernel.0;
     let window = settings.tier.window;
     let free = (window * 3 / 4).saturating_sub(task.bytes() + settings.instructions.len());
     let cues = Topic::of(&task.text).cues();
     let found = memories.recall(&Vec::from_iter(cues.iter().map(String::as_str))).await?;
+    #[cfg(feature = "guardrails")]
+    let found = crate::kernel::guardrail::screen_memories(run, found).await?;
     let (text, shown) = prompts::recalled(&found, free.min(window / 6).min(MAX_SHOWN));
     if !shown.is_empty() {
         task.background.push(text);

@@ -22,16 +22,32 @@ pub struct Memories {
     pub(super) shelf: Shelf,
     /// The wake whose budgets hold for the embedder.
     pub(super) wake: Option<Wake>,
+    /// Whether what is added through it is untrusted.
+    pub(super) writes_untrusted: bool,
+    /// Whether its searches find what is.
+    pub(super) finds_untrusted: bool,
 }
 
 impl Memories {
     pub(super) fn new(memory: &Memory, shelf: &Shelf, wake: Option<Wake>) -> Self {
-        Self { memory: memory.clone(), shelf: shelf.within("memory"), wake }
+        Self {
+            memory: memory.clone(),
+            shelf: shelf.within("memory"),
+            wake,
+            writes_untrusted: false,
+            finds_untrusted: true,
+        }
     }
 
     /// Those that a run reaches. One with no store has none, and neither has a replay.
     pub(super) fn in_run(memory: &Memory, context: &Context) -> Option<Self> {
-        Some(Self::new(memory, &context.shelf()?, Wake::of(context).cloned()))
+        let all = Self::new(memory, &context.shelf()?, Wake::of(context).cloned());
+        // To limit a run for what it recalls would mark its episode in turn, and so limit every run for good.
+        Some(Self {
+            writes_untrusted: context.exposure.has_read,
+            finds_untrusted: !context.exposure.has_rights,
+            ..all
+        })
     }
 
     /// Adds a memory of up to 2,000 bytes, which no model can replace or delete. If the same one is there already,

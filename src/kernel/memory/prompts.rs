@@ -45,6 +45,9 @@ pub(super) fn line(record: &Record, room: usize) -> String {
     if record.by == Author::User {
         line += ", from a person";
     }
+    if record.untrusted {
+        line += ", from untrusted content";
+    }
     if record.worked + record.failed > 0 {
         _ = write!(line, ", worked {} of {} times", record.worked, record.worked + record.failed);
     }

@@ -54,6 +54,9 @@ pub struct Record {
     pub at: Timestamp,
     /// Who stated it. Only a user can replace or delete a user's.
     pub by: Author,
+    /// Whether it comes from a run that had read untrusted content. It is then shown only to runs that are limited.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub untrusted: bool,
     /// The memories that consolidation drew it from.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub drawn_from: Vec<u64>,
@@ -74,8 +77,8 @@ impl Record {
         if text.chars().all(|c| c.is_whitespace() || draws_nothing(c)) {
             return Err(Invalid::Empty { what: "a memory" });
         }
-        let (number, at, drawn_from, replaced_by, worked, failed) = Default::default();
-        Ok(Self { number, kind, text, at, by, drawn_from, replaced_by, worked, failed })
+        let (number, at, untrusted, drawn_from, replaced_by, worked, failed) = Default::default();
+        Ok(Self { number, kind, text, at, by, untrusted, drawn_from, replaced_by, worked, failed })
     }
 
     /// Whether it was replaced, or is a model's procedure that keeps failing. It is then no longer recalled, though

@@ -76,8 +76,9 @@ impl Memories {
     /// What a run is shown for these cues: the notes, and then the best facts, procedures and episodes in turn.
     pub async fn recall(&self, cues: &[&str]) -> Result<Vec<Record>, Error> {
         let (index, facts) = (self.index().await?, self.memory.recalled);
-        let notes =
-            Vec::from_iter(index.rows().rev().filter(|row| row.kind == Kind::Working).map(|it| it.number));
+        let notes = Vec::from_iter(
+            index.rows().rev().filter(|row| row.kind == Kind::Working && self.finds(row)).map(|it| it.number),
+        );
         let wants = [
             Want::current(Kind::Semantic, facts),
             Want::current(Kind::Procedural, facts.div_ceil(4)),
@@ -102,7 +103,9 @@ impl Memories {
         }
         let space = vector::space(self.memory.embedder.as_ref().map_or("", |embedder| embedder.name()));
         let shortlists = Vec::from_iter(queries.iter().map(|query| {
-            let (words, meaning) = (by_words(&index, query), by_meaning(&index, query, space));
+            let (mut words, mut meaning) = (by_words(&index, query), by_meaning(&index, query, space));
+            words.retain(|it| self.finds(it.1));
+            meaning.retain(|it| self.finds(it.1));
             Vec::from_iter(wants.iter().map(|it| [it.best(&words, BY_WORDS), it.best(&meaning, BY_MEANING)]))
         }));
         let numbers = BTreeSet::from_iter(shortlists.iter().flatten().flatten().flatten().copied());
@@ -116,6 +119,10 @@ impl Memories {
         });
         let found = in_turn(found.collect());
         Ok(found.filter_map(|number| Some(read.remove(&number)?.record)).collect())
+    }
+
+    fn finds(&self, row: &Row) -> bool {
+        self.finds_untrusted || !row.is_untrusted
     }
 
     /// In a run, embeds some of what lacks a vector. Returns whether it did.

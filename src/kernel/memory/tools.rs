@@ -82,10 +82,13 @@ async fn remember(
         Sort::Procedure => Kind::Procedural,
         Sort::Note => Kind::Working,
     };
-    let draft = [Record::draft(kind, &text, Author::Model)?];
+    let draft =
+        [Record { untrusted: memories.writes_untrusted, ..Record::draft(kind, &text, Author::Model)? }];
     loop {
         let mut edit = Edit::begin(&memories).await?;
         let added = edit.add(&draft).await?.pop().filter(|it| !it.is_outdated()).ok_or(prompts::OVERRULED)?;
+        // The text may have been there already, and trusted.
+        let added = Record { untrusted: memories.writes_untrusted, ..added };
         let replaced = edit.replace(replaces.as_slice(), &added).await?;
         if edit.commit().await? {
             let saved = format!("Saved as memory {}.", added.number);

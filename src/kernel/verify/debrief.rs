@@ -50,8 +50,8 @@ impl Hook for Debrief {
 impl Debrief {
     async fn write(&self, ending: &Ending, run: Scene<'_>) -> Result<(), BoxError> {
         let model = self.0.as_ref().unwrap_or(run.model());
-        let reply = run.consult(model, &prompts::debriefing(&run, ending)).await?;
-        let account = words(&reply).ok_or("the reply was empty or cut off")?;
+        let reply = run.consult_for_words(model, &prompts::debriefing(&run, ending)).await?;
+        let account = words(&reply).ok_or("the reply was empty, cut off or blocked")?;
         run.remark(Remark::new(KIND, cut(&account, LONGEST), json!({"written_by": model.name()})));
         Ok(())
     }

@@ -77,7 +77,7 @@ impl SemanticEntropy {
         let request = prompts::again(&run).temperature(self.temperature);
         let mut samples = Vec::new();
         for _ in 0..self.samples {
-            let text = words(&run.consult(run.model(), &request).await?);
+            let text = words(&run.consult_for_words(run.model(), &request).await?);
             samples.extend(text.and_then(|text| match &request.schema {
                 Some(schema) => heal::object(&text, schema).ok().map(|(object, _)| object.to_string()),
                 None => Some(text),

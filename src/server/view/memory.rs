@@ -19,6 +19,8 @@ pub struct Memory {
     pub at: Timestamp,
     /// Who stated it.
     pub by: Author,
+    /// Whether it comes from a run that had read untrusted content. It is then shown only to runs that are limited.
+    pub untrusted: bool,
     /// The memories that consolidation drew it from.
     pub drawn_from: Vec<u64>,
     /// Whether it is no longer recalled.
@@ -34,7 +36,8 @@ pub struct Memory {
 impl From<Record> for Memory {
     fn from(record: Record) -> Self {
         let outdated = record.is_outdated();
-        let Record { number, kind, text, at, by, drawn_from, replaced_by, worked, failed } = record;
-        Self { number, kind, text, at, by, drawn_from, outdated, replaced_by, worked, failed }
+        let Record { number, kind, text, at, by, untrusted, drawn_from, replaced_by, worked, failed } =
+            record;
+        Self { number, kind, text, at, by, untrusted, drawn_from, outdated, replaced_by, worked, failed }
     }
 }

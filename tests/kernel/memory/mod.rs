@@ -2,6 +2,8 @@
 
 mod consolidation;
 mod embedding;
+#[cfg(feature = "guardrails")]
+mod guarded;
 mod keeping;
 mod wakes;
 

@@ -3,6 +3,8 @@
 mod claims;
 mod debrief;
 mod entropy;
+#[cfg(feature = "guardrails")]
+mod guarded;
 
 use std::sync::{Arc, Mutex};
 

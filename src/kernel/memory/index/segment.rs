@@ -23,6 +23,7 @@ pub(crate) struct Row {
     pub(crate) kind: Kind,
     pub(crate) is_users: bool,
     pub(crate) is_outdated: bool,
+    pub(crate) is_untrusted: bool,
     /// Whether it is something for consolidation to read.
     pub(crate) is_raw: bool,
     /// With the [space](vector::space) that it is from.
@@ -44,6 +45,7 @@ impl Unpacked {
             kind: record.kind,
             is_users,
             is_outdated: record.is_outdated(),
+            is_untrusted: record.untrusted,
             is_raw: record.kind == Kind::Episodic
                 || (record.kind != Kind::Working && !is_users && record.drawn_from.is_empty()),
             sketch: vector.as_ref().map(|vector| (vector::space(&vector.embedder), vector.sketch())),
@@ -109,7 +111,10 @@ impl Segment {
             );
             out.extend(row.length.to_le_bytes());
             out.push(row.kind as u8);
-            out.extend([row.is_users, row.is_outdated, row.is_raw, row.sketch.is_some()].map(u8::from));
+            out.extend(
+                [row.is_users, row.is_outdated, row.is_untrusted, row.is_raw, row.sketch.is_some()]
+                    .map(u8::from),
+            );
             if let Some((space, sketch)) = &row.sketch {
                 out.extend(space.to_le_bytes());
                 out.extend(sketch);
@@ -131,10 +136,22 @@ impl Segment {
             let run = u64::from_le_bytes(take(input)?);
             let length = u16::from_le_bytes(take(input)?);
             let kind = *Kind::ALL.get(usize::from(u8::from_le_bytes(take(input)?)))?;
-            let [is_users, is_outdated, is_raw, has_sketch] = take(input)?.map(|flag| flag != 0);
+            let [is_users, is_outdated, is_untrusted, is_raw, has_sketch] =
+                take(input)?.map(|flag| flag != 0);
             let sketch =
                 if has_sketch { Some((i64::from_le_bytes(take(input)?), take(input)?)) } else { None };
-            rows.push(Row { number, fingerprint, run, length, kind, is_users, is_outdated, is_raw, sketch });
+            rows.push(Row {
+                number,
+                fingerprint,
+                run,
+                length,
+                kind,
+                is_users,
+                is_outdated,
+                is_untrusted,
+                is_raw,
+                sketch,
+            });
         }
         let postings = Vec::from_iter(input.as_chunks().0.iter().map(|bytes| u32::from_le_bytes(*bytes)));
         postings.iter().all(|posting| place(*posting) < count).then_some(Self { stamp, rows, postings })
