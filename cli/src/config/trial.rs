@@ -33,7 +33,7 @@ pub(crate) struct Finding {
 pub(crate) async fn try_all(files: &[File], tell: &mut dyn FnMut(Finding)) -> Result<(), Failure> {
     let mut stand_ins = Vec::new();
     for file in files {
-        let mut trial = Trial { file, tell: &mut *tell, tools: Vec::new() };
+        let mut trial = Trial { file, tell: &mut *tell, tools: Vec::new(), bad_skills: Vec::new() };
         trial.storage().await;
         trial.tools().await;
         trial.skills();
@@ -57,6 +57,8 @@ struct Trial<'a> {
     tell: &'a mut dyn FnMut(Finding),
     /// Those that passed.
     tools: Vec<Spanned<Arc<dyn Tool>>>,
+    /// What is wrong with each. It has its own line, so the parts that fail for it have none.
+    bad_skills: Vec<String>,
 }
 
 impl Trial<'_> {
@@ -68,7 +70,10 @@ impl Trial<'_> {
     }
 
     fn judged(&mut self, part: impl Into<String>, verdict: Result<String, Mistake>) -> bool {
-        self.found(part, self.file.locate(verdict))
+        match self.file.locate(verdict) {
+            Err(failure) if self.bad_skills.iter().any(|it| failure.to_string().contains(it)) => false,
+            verdict => self.found(part, verdict),
+        }
     }
 
     async fn storage(&mut self) {
@@ -127,7 +132,10 @@ impl Trial<'_> {
                         Ok([vec![size], skill.notes].concat().join("; ")),
                     )
                 }
-                Err(fault) => self.found("skill", Err(fault.into())),
+                Err(fault) => {
+                    self.bad_skills.push(fault.to_string());
+                    self.found("skill", Err(fault.into()))
+                }
             };
         }
     }

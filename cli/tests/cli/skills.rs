@@ -80,7 +80,7 @@ fn check_reports_each_skill_and_run_refuses_a_bad_one() {
     for part in
         ["bad/SKILL.md: it must begin", "worse/SKILL.md: its front matter needs", "\"version\" is ignored"]
     {
-        assert!(checked.stdout.contains(part), "{part}: {}", checked.stdout);
+        assert_eq!(checked.stdout.matches(part).count(), 1, "{part}: {}", checked.stdout);
     }
     let said = folder.fails(2, &["run"]);
     assert!(said.contains("bad/SKILL.md") && said.contains("| folders = "), "{said}");
