@@ -9,9 +9,8 @@ use serde_json::{Value, json};
 
 use super::Wake;
 use crate::domain::journal::JournalRecord;
-use crate::domain::receipt::SigningKey;
 use crate::domain::step::AppendIfHeld;
-use crate::domain::{Digest, Error, Id, Usage};
+use crate::domain::{Digest, Error, Id};
 
 /// Writes a list that only grows, behind its wake's fence.
 pub(crate) struct Journal {
@@ -23,6 +22,17 @@ pub(crate) struct Journal {
 impl Journal {
     /// The name of the one journal that goes on from wake to wake: that of a run which has its entity to itself.
     pub(crate) const STANDALONE: &str = "run";
+
+    /// Begins the name of each journal that is not a kernel's.
+    pub(crate) const OTHER: &str = "+";
+
+    /// The journal of an agent of this kind that is not a kernel, and what earlier attempts wrote to it.
+    pub(crate) async fn of<T: DeserializeOwned>(
+        wake: &Wake,
+        kind: &'static str,
+    ) -> Result<(Self, Vec<T>), Error> {
+        Self::open(wake, format!("{}{}", Self::OTHER, wake.name_for_run(&Id::ours(kind), ""))).await
+    }
 
     /// The journal with this name, and what earlier attempts wrote to it.
     pub(crate) async fn open<T: DeserializeOwned>(wake: &Wake, run: String) -> Result<(Self, Vec<T>), Error> {
@@ -79,7 +89,7 @@ impl Journal {
 impl Wake {
     /// A name that the same run gets again in the wake's next attempt.
     pub(crate) fn name_for_run(&self, runner: &Id, task: &str) -> String {
-        let task = Digest::of_text(&task.replace(self.input(), "").replace(self.report(), "")).short() as u32;
+        let task = self.gist_of(task).short() as u32;
         let (part, goal) =
             (self.part().map(|part| format!("{part}/")), self.goal().map_or("", |goal| &goal.key));
         let name = format!("{}/{}{runner}/{task:08x}/{goal}", self.number(), part.unwrap_or_default());
@@ -88,12 +98,20 @@ impl Wake {
         format!("{name}/{}", runs.iter().filter(|earlier| **earlier == name).count())
     }
 
+    /// What stays the same of a task, and of the errand that it is part of, from one attempt to the next.
+    pub(crate) fn gist_of(&self, task: &str) -> Digest {
+        let task = task.replace(self.input(), "").replace(self.report(), "");
+        Digest::of_text(&self.errand.map(|errand| format!("{errand}{task}")).unwrap_or(task))
+    }
+
     /// Records what an earlier attempt used. Budgets that reserve each call have it already.
-    pub(crate) fn charge_again(&self, model: &str, usage: Usage) {
+    #[cfg(feature = "kernel")]
+    pub(crate) fn charge_again(&self, model: &str, usage: crate::Usage) {
         self.log().transcript.bills.add(model, self.envelope().limits_calls(), usage);
     }
 
-    pub(crate) fn signing_key(&self) -> Option<&SigningKey> {
+    #[cfg(feature = "kernel")]
+    pub(crate) fn signing_key(&self) -> Option<&crate::receipt::SigningKey> {
         self.scope().policy().signing_key.as_ref()
     }
 }

@@ -3,7 +3,7 @@
 mod alone;
 #[cfg(feature = "builtins")]
 mod command;
-#[cfg(feature = "kernel")]
+mod draft;
 mod journal;
 mod metered;
 mod report;
@@ -19,11 +19,12 @@ use tokio::sync::watch;
 pub use alone::run_once;
 #[cfg(feature = "builtins")]
 pub use command::Command;
-#[cfg(feature = "kernel")]
+pub(crate) use draft::Draft;
 pub(crate) use journal::Journal;
 pub use metered::ModelCall;
 pub(crate) use report::Report;
 pub use transcript::Transcript;
+pub(crate) use wake::Room;
 pub use wake::Wake;
 
 use crate::domain::BoxError;

@@ -77,5 +77,8 @@ pub(super) fn bounded(step: &Move) -> Move {
             failed: *failed,
         },
         Move::Replied { model, usage } => Move::Replied { model: short(model), usage: *usage },
+        Move::Posted { by, kind, text } => {
+            Move::Posted { by: short(by), kind: short(kind), text: short(text) }
+        }
     }
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::metered::Metered;
 use super::transcribed::{Transcribed, Unrecorded};
 use super::transcript::bounded;
-use super::{Move, Report, Transcript};
+use super::{Draft, Move, Report, Transcript};
 use crate::domain::action::{Action, ActionRecord, Effect};
 use crate::domain::clock::Timestamp;
 use crate::domain::event::Kind;
@@ -16,14 +16,12 @@ use crate::domain::signal::Signal;
 use crate::domain::step::Proposals;
 use crate::domain::text::{cut, describe};
 use crate::domain::wake::{Cause, Chooser, Claim, Conclusion, Detail, Outcome, Pace, Trigger};
-use crate::domain::{BoxError, Id, Usage};
-use crate::govern::{self, Envelope, Failure, Permit};
+use crate::domain::{BoxError, Digest, Id, Usage};
+use crate::govern::{self, Envelope, Failure, Gate, Permit};
 use crate::model::{self, Finish, Message, Model, Reply};
 use crate::store::Scope;
 use crate::tool::{Context, Tool};
 
-/// The most of a tool's result that [`Wake::call`] hands back for a model to read.
-const MAX_RESULT: usize = 32_000;
 /// A report always fits. Only an input of the user's own can be cut, and only in the ledger.
 const MAX_INPUT_KEPT: usize = 384_000;
 
@@ -34,6 +32,20 @@ pub struct Wake {
     envelope: Envelope,
     input: Option<Arc<str>>,
     goal: Option<Arc<Goal>>,
+    /// Tells apart the journals of one part's several runs.
+    pub(super) errand: Option<Digest>,
+    /// Those of the parts that it has been handed down through. Proposals go to the last.
+    pub(super) drafts: Vec<Arc<Mutex<Draft>>>,
+    pub(crate) room: Room,
+}
+
+/// The tightest limits that the sub-agents above have set.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Room {
+    /// How many more levels there may be.
+    pub(crate) depth: u32,
+    /// How many sub-agents the wake may spawn in all.
+    pub(crate) spawns: u32,
 }
 
 #[derive(Debug)]
@@ -50,7 +62,7 @@ pub(crate) struct Log {
     pub(crate) transcript: Transcript,
     pub(crate) goals: Vec<Change>,
     pub(crate) follow_ups: Vec<follow_up::Change>,
-    pace: Option<(Pace, String)>,
+    pub(super) pace: Option<(Pace, String)>,
     pub(crate) warnings: Vec<String>,
     /// The latest failure of a model, which the agent may have wrapped or swallowed.
     pub(crate) model_error: Option<model::Error>,
@@ -58,15 +70,28 @@ pub(crate) struct Log {
     pub(crate) fell_back: bool,
     pub(super) unrecorded: Unrecorded,
     /// The names of the journaled runs so far.
-    #[cfg(feature = "kernel")]
     pub(super) runs: Vec<String>,
+    /// How many sub-agents this attempt has spawned.
+    pub(crate) spawned: u32,
 }
 
 impl Wake {
+    /// The most of a tool's result that is handed back for a model to read.
+    pub(crate) const MAX_RESULT: usize = 32_000;
+
     pub(crate) fn new(scope: &Scope, claim: Claim, envelope: Envelope) -> Self {
         let shared =
             Shared { scope: scope.clone(), report: Report::of(&claim), claim, log: Mutex::default() };
-        Self { shared: Arc::new(shared), envelope, input: None, goal: None }
+        let room = Room { depth: u32::MAX, spawns: u32::MAX };
+        Self {
+            shared: Arc::new(shared),
+            envelope,
+            input: None,
+            goal: None,
+            errand: None,
+            drafts: Vec::new(),
+            room,
+        }
     }
 
     /// The entity that woke.
@@ -111,7 +136,7 @@ impl Wake {
 
     /// The open goals, most important first, with the changes that this wake has proposed.
     pub fn goals(&self) -> Vec<Goal> {
-        Proposals::preview(&self.claim().goals, &self.log().goals, self.claim().at).0
+        Proposals::preview(&self.claim().goals, &self.proposed(), self.claim().at).0
     }
 
     /// The goal that this run is for, in plan/act mode.
@@ -197,14 +222,23 @@ impl Wake {
     /// text for a model to read, cut to 32,000 bytes.
     pub async fn call(&self, tool: &(impl Tool + ?Sized), arguments: Value) -> Result<String, String> {
         let shown = arguments.to_string();
-        let (text, failed) = match tool.call(arguments, &self.context()).await {
+        let (text, failed) = self.call_unrecorded(tool, arguments).await;
+        let for_model = cut(&text, Self::MAX_RESULT).into_owned();
+        self.record(&Move::Called { tool: tool.name().into(), arguments: shown, result: text, failed });
+        if failed { Err(for_model) } else { Ok(for_model) }
+    }
+
+    /// The whole result or error as text, and whether it is an error.
+    pub(crate) async fn call_unrecorded(
+        &self,
+        tool: &(impl Tool + ?Sized),
+        arguments: Value,
+    ) -> (String, bool) {
+        match tool.call(arguments, &self.context()).await {
             Ok(Value::String(text)) => (text, false),
             Ok(result) => (result.to_string(), false),
             Err(error) => (describe(&*error), true),
-        };
-        let for_model = cut(&text, MAX_RESULT).into_owned();
-        self.record(&Move::Called { tool: tool.name().into(), arguments: shown, result: text, failed });
-        if failed { Err(for_model) } else { Ok(for_model) }
+        }
     }
 
     /// [Calls](Wake::call) the tools that a model's reply asks for, in order, and returns the messages that
@@ -264,23 +298,23 @@ impl Wake {
 
     /// Proposes a change to the goals, with a model's rights. It is made if the wake succeeds.
     pub fn propose(&self, change: Change) {
-        self.log().goals.push(change);
+        self.adopt(Draft { goals: vec![change], ..Draft::default() });
     }
 
     /// Records a dated promise if the wake succeeds.
     pub fn promise(&self, follow_up: FollowUp) {
-        self.log().follow_ups.push(follow_up::Change::Add(follow_up));
+        self.adopt(Draft { follow_ups: vec![follow_up::Change::Add(follow_up)], ..Draft::default() });
     }
 
     /// Closes the [follow-up](Claim::follow_ups) with this number if the wake succeeds. One of the user's
     /// must be due.
     pub fn close_follow_up(&self, number: u64) {
-        self.log().follow_ups.push(follow_up::Change::Close(number));
+        self.adopt(Draft { follow_ups: vec![follow_up::Change::Close(number)], ..Draft::default() });
     }
 
     /// Proposes the wait until the next wake, in place of reflection's. The window still holds.
     pub fn next_in(&self, wait: std::time::Duration, reason: impl Into<String>) {
-        self.log().pace = Some((Pace::In(wait), reason.into()));
+        self.adopt(Draft { pace: Some((wait, reason.into())), ..Draft::default() });
     }
 
     /// Puts a warning on the wake's record.
@@ -291,7 +325,7 @@ impl Wake {
     /// What the commit would drop of the changes that have been proposed to goals.
     #[cfg(feature = "server")]
     pub(crate) fn refusals(&self) -> Vec<String> {
-        Proposals::preview(&self.claim().goals, &self.log().goals, self.claim().at).1
+        Proposals::preview(&self.claim().goals, &self.proposed(), self.claim().at).1
     }
 
     /// It can be upgraded until the wake has been reflected on.
@@ -314,6 +348,23 @@ impl Wake {
     /// The names of the [parts](Wake::for_part) that it has been handed down through, with slashes between them.
     pub fn part(&self) -> Option<&str> {
         self.envelope.part()
+    }
+
+    /// The same wake, with journals that belong to the errand with this key, in whatever order errands are run.
+    pub(crate) fn for_errand(&self, key: &str) -> Self {
+        Self { errand: Some(self.gist_of(key)), ..self.clone() }
+    }
+
+    /// The same wake, with one more gate for its actions to pass.
+    pub(crate) fn behind(&self, gate: Gate) -> Self {
+        Self { envelope: self.envelope.behind(gate), ..self.clone() }
+    }
+
+    /// Whether the action is this part's, or that of a part within it.
+    pub(crate) fn owns(&self, action: &ActionRecord) -> bool {
+        let within = |part| action.part.as_deref()?.strip_prefix(part);
+        self.part()
+            .is_none_or(|part| within(part).is_some_and(|rest| rest.is_empty() || rest.starts_with('/')))
     }
 
     pub(crate) fn for_goal(&self, goal: Goal) -> Self {
@@ -368,7 +419,6 @@ impl Wake {
         }
     }
 
-    #[cfg(feature = "kernel")]
     pub(crate) fn scope(&self) -> &Scope {
         &self.shared.scope
     }

@@ -135,6 +135,8 @@ pub enum Invalid {
     TimeZone(String),
     #[error("{0:?} can't name a tool: a name is used once, and has up to 64 of a-z, A-Z, 0-9, _ and -")]
     ToolName(String),
+    #[error("{0:?} can't name a part of an agent: a name is used once, and has no `/`")]
+    PartName(String),
     #[error("{value:?} is not a cron expression such as \"0 9 * * 1-5\": {cause}")]
     Cron { value: String, cause: String },
     #[error("{0:?} is not a time of day such as \"22:00\" or \"7am\"")]

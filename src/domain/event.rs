@@ -133,6 +133,9 @@ impl fmt::Display for Event {
                 let verb = if *failed { "failed" } else { "gave" };
                 write!(f, "tool {} {} {verb}: {}", line(tool), one_line(arguments, 80), one_line(result, 120))
             }
+            Kind::Moved(Move::Posted { by, kind, text }) => {
+                write!(f, "{} ({}) {}", line(by), line(kind), line(text))
+            }
             Kind::Entered(phase) => write!(f, "phase: {phase:?}"),
             Kind::Wrote(text) => write!(f, "wrote: {}", line(text)),
             Kind::Reasoned(text) => write!(f, "reasoned: {}", line(text)),

@@ -22,7 +22,6 @@ impl Id {
         Self("".into())
     }
 
-    #[cfg(feature = "kernel")]
     pub(crate) fn ours(id: &'static str) -> Self {
         Self(id.into())
     }

@@ -8,7 +8,6 @@ use serde_json::Value;
 use super::{Page, Record, Table, is_default};
 
 /// An entity keeps the journals of this many wakes. The ledger has the gist of older ones.
-#[cfg(feature = "kernel")]
 const WAKES_KEPT: usize = 5;
 
 /// One entry of one run's journal.
@@ -48,7 +47,6 @@ pub(crate) struct Journals {
 
 impl Journals {
     /// Makes room for a wake's entries. The wakes of a standalone run all write to one journal, since it may pause.
-    #[cfg(feature = "kernel")]
     pub(crate) fn open(&mut self, wake: u64, standalone: bool, records: &mut Table<JournalRecord>) {
         match self.kept.last_mut() {
             Some((last, _)) if *last == wake || standalone => *last = wake,

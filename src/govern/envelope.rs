@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tracing::Instrument as _;
 
 use super::shield::panic_message;
-use super::{Error, Failure, NotDone};
+use super::{Error, Failure, Gate, NotDone};
 use crate::domain::action::{
     Action, ActionRecord, Counter, Denial, Effect, MAX_ARGUMENTS, MAX_REASON, Status,
 };
@@ -37,6 +37,7 @@ pub struct Envelope {
     /// The goal that actions serve unless they say otherwise.
     goal: Option<Arc<str>>,
     part: Option<Arc<str>>,
+    pub(super) gates: Vec<Gate>,
 }
 
 #[derive(Debug)]
@@ -74,7 +75,7 @@ impl Envelope {
             held_before: claim.held.clone(),
             previewing: claim.trigger == Trigger::Preview,
         };
-        Self { shared: Arc::new(shared), goal: None, part: None }
+        Self { shared: Arc::new(shared), goal: None, part: None, gates: Vec::new() }
     }
 
     /// Runs `work` as one wake of `entity`, with no agent and no scheduler. The entity is created if need be.
@@ -149,6 +150,7 @@ impl Envelope {
         let Shared { scope, lease, .. } = &*self.shared;
         action.goal = action.goal.or_else(|| self.goal.as_deref().map(Into::into));
         action.part = self.part().map(Into::into).or(action.part);
+        let _passes = self.pass_gates(&action).await?;
         // Small models fill in every argument that they are offered, so a reason counts only in answer to a hold.
         if action.by_model && action.override_reason.is_some() && !self.was_held(action.fingerprint()) {
             action.override_reason = None;

@@ -2,11 +2,13 @@
 
 mod envelope;
 mod error;
+mod gate;
 mod shield;
 mod spend;
 
 pub use envelope::{Envelope, Permit};
 pub use error::{Error, NotDone};
+pub(crate) use gate::Gate;
 #[cfg(feature = "kernel")]
 pub(crate) use shield::panic_message;
 pub(crate) use shield::{Failure, shield};

@@ -16,7 +16,7 @@ use crate::domain::wake::{Cause, Conclusion, Outcome, Trigger};
 use crate::domain::{BoxError, Error, Invalid};
 use crate::govern::Envelope;
 use crate::store::{Latest, Scope, Which};
-use crate::tool::Governed;
+use crate::tool::{Governed, Tool};
 
 /// A durable run, as a listing shows it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -145,7 +145,8 @@ impl Kernel {
     pub async fn runs_of_wake(scope: &Scope, entity: &str, wake: u64) -> Result<Vec<State>, Error> {
         let records = scope.journal(entity, wake).await?;
         let mut seen = BTreeSet::new();
-        let names = records.iter().map(|record| &record.run).filter(|name| seen.insert(*name));
+        let names = records.iter().map(|record| &record.run);
+        let names = names.filter(|name| !name.starts_with(Journal::OTHER) && seen.insert(*name));
         names.map(|name| Ok(Journal::entries::<Entry>(entity, &records, name)?.into())).collect()
     }
 }
@@ -208,6 +209,6 @@ impl Agent for Kernel {
     }
 
     fn governed_tools(&self) -> Vec<Governed> {
-        self.0.tools.values().filter_map(|tool| tool.as_governed().cloned()).collect()
+        self.0.tools.values().flat_map(Tool::governed_tools).collect()
     }
 }

@@ -127,7 +127,7 @@ impl Kernel {
     }
 
     fn is_governed(&self, tool: &str) -> bool {
-        self.0.tools.get(tool).is_some_and(|tool| tool.as_governed().is_some())
+        self.0.tools.get(tool).is_some_and(|tool| tool.has_effects())
     }
 }
 

@@ -90,6 +90,15 @@ fn write_run(prompt: &mut String, wake: &Wake, transcript: &Transcript) -> fmt::
                     quote(result, share * 3 / 4)
                 )?;
             }
+            Move::Posted { by, kind, text } => {
+                writeln!(
+                    prompt,
+                    "- From its part {}, {}: {}",
+                    quote(by, 64),
+                    quote(kind, 16),
+                    quote(text, share)
+                )?;
+            }
             Move::Replied { .. } => {}
         }
     }

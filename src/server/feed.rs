@@ -83,7 +83,7 @@ impl Log {
 fn weight(event: &Event) -> usize {
     let long_parts = match &event.kind {
         Kind::Briefed(input) => input.len(),
-        Kind::Moved(Move::Said { text }) => text.len(),
+        Kind::Moved(Move::Said { text } | Move::Posted { text, .. }) => text.len(),
         Kind::Moved(Move::Called { arguments, result, .. }) => arguments.len() + result.len(),
         Kind::Acted(record) => serde_json::to_vec(record).map_or(0, |json| json.len()),
         Kind::WakeFinished(record) => record.entry.len() + 400 * record.actions.len(),

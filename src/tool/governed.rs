@@ -238,6 +238,10 @@ impl Tool for Governed {
         Some(self)
     }
 
+    fn governed_tools(&self) -> Vec<Governed> {
+        std::iter::once(self.clone()).chain(self.tool.governed_tools()).collect()
+    }
+
     async fn call(&self, arguments: Value, context: &Context) -> Result<Value, BoxError> {
         let action = self.action(arguments, context);
         let Some(envelope) = context.envelope() else {

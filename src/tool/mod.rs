@@ -35,7 +35,6 @@ pub use fetch::Fetch;
 #[cfg(feature = "builtins")]
 pub use files::Files;
 pub use function::from_fn;
-#[cfg(feature = "kernel")]
 pub(crate) use function::schema_of;
 pub use governed::{Governed, governed};
 #[cfg(feature = "builtins")]
@@ -80,6 +79,17 @@ pub trait Tool: Send + Sync + 'static {
     fn as_governed(&self) -> Option<&Governed> {
         None
     }
+
+    /// Whether a call may have effects, each of which passes the envelope. Such calls run one at a time, and
+    /// are not cut off as one that only reads is.
+    fn has_effects(&self) -> bool {
+        self.as_governed().is_some()
+    }
+
+    /// The governed tools that a call may reach: itself, or those of an agent behind it.
+    fn governed_tools(&self) -> Vec<Governed> {
+        self.as_governed().cloned().into_iter().collect()
+    }
 }
 
 macro_rules! forward {
@@ -104,6 +114,14 @@ macro_rules! forward {
 
             fn as_governed(&self) -> Option<&Governed> {
                 (**self).as_governed()
+            }
+
+            fn has_effects(&self) -> bool {
+                (**self).has_effects()
+            }
+
+            fn governed_tools(&self) -> Vec<Governed> {
+                (**self).governed_tools()
             }
         }
     )*};

@@ -25,7 +25,8 @@ export interface NextWake {
 export type Move =
   | { type: "said"; text: string }
   | { type: "called"; tool: string; arguments: string; result: string; failed: boolean }
-  | { type: "replied"; model: string; usage: Usage };
+  | { type: "replied"; model: string; usage: Usage }
+  | { type: "posted"; by: string; kind: string; text: string };
 
 /** How a wake ended. */
 export type Outcome =

@@ -76,7 +76,8 @@ export interface Usage {
 export type Move<Value = string> =
   | { type: "said"; text: string }
   | { type: "called"; tool: string; arguments: Value; result: Value; failed?: boolean }
-  | { type: "replied"; model: string; usage: Usage };
+  | { type: "replied"; model: string; usage: Usage }
+  | { type: "posted"; by: string; kind: string; text: string };
 
 /** When an entity wakes next, who chose that, and why. */
 export interface NextWake {

@@ -112,6 +112,7 @@ fn step(sheet: Sheet, step: &Move) -> Sheet {
             .field("called", format!("{tool} {arguments}"))
             .field(if *failed { "error" } else { "result" }, result),
         Move::Replied { model, usage } => sheet.field("model", format!("{model}: {}", tokens(*usage))),
+        Move::Posted { by, kind, text } => sheet.field("posted", format!("{by} ({kind}) {text}")),
         other => sheet.field("step", serde_json::json!(other)),
     }
 }

@@ -27,7 +27,8 @@ impl Rule for AppendIfHeld {
         let (Dossier { entity, journal, .. }, wake) = (dossier, self.lease.wake);
         entity.held_by(&self.lease)?;
         let journals = &mut entity.journals;
-        journals.open(wake, self.headline.is_some(), journal);
+        // A standalone run's sub-agents write among its entries, and must not start a new journal either.
+        journals.open(wake, self.headline.is_some() || !journals.headline.is_null(), journal);
         for (entry, index) in self.entries.iter().zip(self.from..) {
             journals.entries += 1;
             journal.put(JournalRecord {

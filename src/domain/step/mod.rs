@@ -12,7 +12,6 @@ mod decide;
 mod documents;
 mod follow_ups;
 mod goals;
-#[cfg(feature = "kernel")]
 mod journal;
 mod judge;
 mod next;
@@ -34,7 +33,6 @@ pub(crate) use decide::DecideIfOpen;
 pub(crate) use documents::WriteIfUnchanged;
 pub(crate) use follow_ups::ChangeFollowUp;
 pub(crate) use goals::{ChangeGoal, Proposals, ProposeGoal};
-#[cfg(feature = "kernel")]
 pub(crate) use journal::AppendIfHeld;
 pub(crate) use next::upcoming;
 pub(crate) use notice::{NOTICE_TIMEOUT, SettleNotice, TakeNoticeIfDue};

@@ -117,4 +117,13 @@ pub enum Move {
         /// The tokens that the call used.
         usage: Usage,
     },
+    /// A part of it, such as one of a team, made something known.
+    Posted {
+        /// The part's name.
+        by: String,
+        /// What sort of thing it is, such as `message`, `call` or `left`.
+        kind: String,
+        /// The thing itself, in words.
+        text: String,
+    },
 }

@@ -40,7 +40,7 @@ impl Driver<'_> {
         Call { arguments, .. }: Call,
     ) -> BoxFuture<'static, Gave> {
         let context = self.context();
-        let (clock, governed) = (self.kernel.0.clock.clone(), tool.as_governed().is_some());
+        let (clock, governed) = (self.kernel.0.clock.clone(), tool.has_effects());
         let timeout = tool.time_limit().unwrap_or(self.kernel.0.tool_timeout);
         Box::pin(async move {
             let clock = context.envelope().map_or(&*clock, |envelope| envelope.clock());

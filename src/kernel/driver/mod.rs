@@ -40,6 +40,7 @@ pub(super) struct Controls {
 }
 
 /// Where a run takes place.
+#[allow(clippy::large_enum_variant, reason = "a run has only one")]
 pub(super) enum Host<'a> {
     /// Nothing governs it and nothing is stored.
     Plain,

@@ -96,6 +96,8 @@ def _on_the_wire(move: Move) -> dict[str, Any]:
 
     if move.type == "said":
         return {"type": "said", "text": text(move.text)}
+    if move.type == "posted":
+        return {"type": "posted", "by": text(move.by), "kind": text(move.kind), "text": text(move.text)}
     if move.type == "replied":
         usage = {name: max(int(tokens or 0), 0) for name, tokens in vars(move.usage).items()}
         return {"type": "replied", "model": text(move.model), "usage": usage}

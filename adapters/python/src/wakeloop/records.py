@@ -102,7 +102,7 @@ class Usage:
 class Move:
     """A step of a transcript. Make one with `said`, `called` or `replied`."""
 
-    type: Literal["said", "called", "replied"]
+    type: Literal["said", "called", "replied", "posted"]
     _: KW_ONLY
     text: str = ""
     tool: str = ""
@@ -111,6 +111,8 @@ class Move:
     failed: bool = False
     model: str = ""
     usage: Usage = Usage()
+    by: str = ""
+    kind: str = ""
 
     @classmethod
     def said(cls, text: str) -> "Move":

@@ -104,6 +104,8 @@ function asKept(move: Move<unknown>): Move {
       return { type: "said", text: text(move.text) };
     case "replied":
       return { type: "replied", model: text(move.model), usage: counted(move.usage) };
+    case "posted":
+      return { type: "posted", by: text(move.by), kind: text(move.kind), text: text(move.text) };
     case "called": {
       const texts = { tool: text(move.tool), arguments: text(move.arguments), result: text(move.result) };
       return { type: "called", ...texts, failed: Boolean(move.failed) };
