@@ -8,6 +8,7 @@ pub mod agent;
 #[cfg(feature = "artifacts")]
 pub mod artifact;
 pub mod cadence;
+pub mod compose;
 pub mod domain;
 pub mod govern;
 pub mod heartbeat;
@@ -24,6 +25,8 @@ pub mod schedule;
 pub mod server;
 pub mod source;
 pub mod store;
+#[cfg(feature = "team")]
+pub mod team;
 #[cfg(feature = "testing")]
 pub mod testing;
 pub mod tool;
@@ -81,6 +84,11 @@ mod manual {
     struct Sources;
     #[doc = include_str!("../docs/kernel.md")]
     struct Kernel;
+    #[doc = include_str!("../docs/composition.md")]
+    struct Composition;
+    #[cfg(feature = "team")]
+    #[doc = include_str!("../docs/teams.md")]
+    struct Teams;
     #[doc = include_str!("../docs/healing.md")]
     struct Healing;
     #[doc = include_str!("../docs/fabrication.md")]

@@ -267,3 +267,22 @@ async fn a_standalone_run_is_shown_with_nothing_to_wake_or_stop() {
     hides(&run, &["Wake now", ">Start<", "Add a goal"]);
     shows(&site.page(&link(&run, "Wake 1")).await, &["How is the weather?", "It is sunny."]);
 }
+
+#[cfg(feature = "team")]
+#[tokio::test]
+async fn a_wake_shows_who_in_a_team_said_what() {
+    use wakeloop::Agent as _;
+    use wakeloop::team::{Team, Thinker};
+
+    let (site, model) = (Site::new().await, ScriptedModel::default());
+    model.say("A <x-out>draft.").say("Too short.").say("PASS");
+    let team = Team::new().join("writer", Thinker::new(model.clone())).speaker("writer");
+    let team = team.join("critic", Thinker::new(model).hears(["writer"]));
+    let turn = site.awake("e").await;
+    let transcript = team.run(wakeloop::Wake::clone(&turn)).await.unwrap();
+    site.process.finish(turn, |turn| turn.end(Ok(transcript))).await;
+
+    let page = site.page(FIRST_WAKE).await;
+    shows(&page, &[r#"<b>critic</b> <span class="tag">message</span> Too short."#, "&#60;x-out&#62;draft."]);
+    hides(&page, &["<x-out"]);
+}
