@@ -15,7 +15,7 @@ use crate::domain::wake::{Cause, Conclusion, Outcome, Trigger};
 use crate::domain::{BoxError, Error, Invalid};
 use crate::govern::Envelope;
 use crate::store::{Latest, Scope, Which};
-use crate::tool::Governed;
+use crate::tool::{Governed, Tool};
 
 /// A durable run, as a listing shows it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -213,7 +213,7 @@ impl Agent for Kernel {
     }
 
     fn governed_tools(&self) -> Vec<Governed> {
-        let tools = self.0.tools.values().filter_map(|tool| tool.as_governed().cloned());
+        let tools = self.0.tools.values().flat_map(Tool::governed_tools);
         #[cfg(feature = "guardrails")]
         let tools = tools.map(|tool| tool.sifting(self.0.guards.sieve()));
         tools.collect()

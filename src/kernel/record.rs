@@ -33,7 +33,8 @@ impl Record {
     /// The runs among an entity's records, in the order of their starts.
     pub(crate) fn all(entity: &str, records: &[JournalRecord]) -> Result<Vec<Self>, Error> {
         let mut seen = BTreeSet::new();
-        let names = records.iter().map(|record| &record.run).filter(|name| seen.insert(*name));
+        let names = records.iter().map(|record| &record.run);
+        let names = names.filter(|name| !name.starts_with(Journal::OTHER) && seen.insert(*name));
         names.map(|name| Self::of(entity, records, name)).collect()
     }
 

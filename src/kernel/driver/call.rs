@@ -41,7 +41,7 @@ impl Driver<'_> {
                 Ok(confined) => confined,
                 Err(refusal) => return Box::pin(std::future::ready(Gave::of(call, Err(refusal)))),
             };
-        let (clock, governed) = (self.kernel.0.clock.clone(), tool.as_governed().is_some());
+        let (clock, governed) = (self.kernel.0.clock.clone(), tool.has_effects());
         let timeout = tool.time_limit().unwrap_or(self.kernel.0.tool_timeout);
         Box::pin(async move {
             let clock = context.envelope().map_or(&*clock, |envelope| envelope.clock());
