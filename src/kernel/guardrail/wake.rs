@@ -20,6 +20,8 @@ struct Screened {
     remarks: Vec<Remark>,
     /// The input as it was left.
     input: String,
+    /// Whether the check of a signal or of a source's news failed.
+    unchecked: bool,
 }
 
 fn screened<'a>(wake: &'a Wake, by: &Kernel) -> Option<&'a Screened> {
@@ -29,6 +31,11 @@ fn screened<'a>(wake: &'a Wake, by: &Kernel) -> Option<&'a Screened> {
 /// What this kernel found in the wake, if it has screened it.
 pub(super) fn remarks_on<'a>(wake: &'a Wake, by: &Kernel) -> Option<&'a [Remark]> {
     screened(wake, by).map(|it| &it.remarks[..])
+}
+
+/// Whether the wake brings something that could not be checked. It must then fail, or it would take that unseen.
+pub(super) fn has_unchecked_news(wake: &Wake) -> bool {
+    wake.screening().and_then(|it| it.downcast_ref()).is_some_and(|it: &Screened| it.unchecked)
 }
 
 /// The wake as the kernel's guardrails leave it, unless they have nothing to do there.
@@ -50,7 +57,7 @@ pub(in crate::kernel) async fn screen_task(kernel: &Kernel, wake: &Wake, mut tas
     (if was_input { wake } else { wake.with_input(wake.report().into()) }, task)
 }
 
-/// Nothing here fails the wake: what is blocked gives way to a mark, and the rest goes on.
+/// What is blocked gives way to a mark, and the rest goes on.
 async fn screen(kernel: Kernel, given: Wake) -> Wake {
     let until = given.now().plus(given.claim().bounds.timeout / 2);
     let mut screen = Screen::new(&kernel.0.guards.rails, Venue::Wake(&given, until));
@@ -59,6 +66,8 @@ async fn screen(kernel: Kernel, given: Wake) -> Wake {
         Some(_) => given.clone(),
         None => given.showing(news(&mut screen, given.claim().clone()).await),
     };
+
+    let unchecked = screen.has_failed || has_unchecked_news(&given);
 
     let passed = earlier.map(|it| it.input.as_str()).filter(|it| !it.is_empty() && wake.input().contains(it));
     let passed = passed.unwrap_or(wake.report());
@@ -72,7 +81,12 @@ async fn screen(kernel: Kernel, given: Wake) -> Wake {
     screen.remarks.iter().for_each(|remark| wake.warn(&remark.text));
     let remarks = earlier.into_iter().flat_map(|it| it.remarks.clone()).chain(screen.remarks).collect();
     let input = around.join(passed);
-    wake.with_input(input.clone()).with_screening(Arc::new(Screened { by: kernel.clone(), remarks, input }))
+    wake.with_input(input.clone()).with_screening(Arc::new(Screened {
+        by: kernel.clone(),
+        remarks,
+        input,
+        unchecked,
+    }))
 }
 
 async fn news(screen: &mut Screen<'_>, mut claim: Claim) -> Claim {

@@ -1,14 +1,11 @@
 //! Guardrails in an entity's loop.
 
-use std::sync::Arc;
-
 use wakeloop::heartbeat::Heartbeat;
 use wakeloop::kernel::Builder;
 use wakeloop::kernel::guardrail::{Guardrail, Judge, Place, Rules};
 use wakeloop::reflect::ByModel;
 use wakeloop::{Goal, Kernel, Outcome, Signal, Transcript, Wake, WakeRecord, governed};
 
-use super::failing::Fickle;
 use super::*;
 
 fn guarded(builder: Builder) -> Kernel {
@@ -64,16 +61,17 @@ async fn what_is_withheld_of_signals_and_sources_stays_in_the_inbox_alone() {
 }
 
 #[tokio::test]
-async fn a_signal_whose_check_hangs_is_withheld_and_the_others_are_shown() {
-    let (rig, fickle) = (Rig::new(&["Fine."]), Arc::new(Fickle::default()));
-    let guardrail = Guardrail::flag(fickle.clone(), [Place::Signals]).timeout("5s");
+async fn a_signal_whose_check_fails_waits_for_a_wake_that_can_check_it() {
+    let (rig, judge) = (Rig::new(&["Fine."]), Rig::default());
+    judge.model.answer(Err(wakeloop::model::Error::transient("down"))).say("no");
+    let guardrail = Guardrail::flag(Judge::injection(judge.model.clone()), [Place::Signals]);
     let (kernel, scope) = (rig.builder().guardrail(guardrail).build().unwrap(), started(&rig).await);
-    signal(&scope, [json!("hang on"), json!("panic now"), json!("build is red")]).await;
-    tokio::join!(beat(Heartbeat::new(kernel.clone()), &kernel, &scope), async {
-        soon(fickle.hanging.notified()).await;
-        rig.clock.advance("5s");
-    });
-    assert_eq!(rig.last_prompt().matches("could not check it").count(), 2);
+    signal(&scope, [json!("build is red")]).await;
+    let failed = soon(Heartbeat::new(kernel.clone()).beat(&scope, "e")).await.unwrap();
+    has(format!("{:?}", failed.outcome), "could not check");
+    assert_eq!((rig.asked(), scope.status("e").await.unwrap().signals_waiting), (0, 1));
+
+    beat(Heartbeat::new(kernel.clone()), &kernel, &scope).await;
     has(rig.last_prompt(), "build is red");
 }
 
