@@ -54,7 +54,7 @@ pub(in crate::kernel) async fn screen_task(kernel: &Kernel, wake: &Wake, mut tas
     };
     let (was_input, wake) = (task.text == wake.input(), screening.await);
     task.text = wake.input().into();
-    (if was_input { wake } else { wake.with_input(wake.report().into()) }, task)
+    (if was_input { wake } else { wake.with_input(wake.report()) }, task)
 }
 
 /// What is blocked gives way to a mark, and the rest goes on.
