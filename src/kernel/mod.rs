@@ -93,6 +93,11 @@ impl Kernel {
         Builder::new(Arc::new(model))
     }
 
+    /// Its [name](Builder::name).
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
     /// Runs a task. With a [store](Builder::store), the run is durable and its actions are governed.
     pub fn run(&self, task: impl Into<Task>) -> Running {
         self.running(self.new_id(), State::default(), Some(task.into()))

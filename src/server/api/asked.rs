@@ -71,6 +71,16 @@ impl Asked {
         }
     }
 
+    /// A token for a kernel's runs alone must not read its agent's memory through them.
+    pub(super) fn may_reach_entities_of(&self, kernel: &Kernel) -> Result<(), Problem> {
+        match self.caller.token.sees_agent(kernel.name()) {
+            true => Ok(()),
+            false => {
+                Err(forbidden("this token is limited to other agents than the one whose entity that is"))
+            }
+        }
+    }
+
     /// An action of an entity that the caller may not see is like one that does not exist.
     pub(super) fn action(&self) -> Result<(&Scope, ActionId), Problem> {
         let (agent, id) = (self.agent()?, self.segment("action").parse::<ActionId>()?);

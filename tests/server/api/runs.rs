@@ -214,3 +214,16 @@ async fn a_wake_gives_its_kernels_runs() {
     has(&runs["items"][0], json!({"task": wake["detail"]["report"], "answer": "Fine."}));
     assert_eq!(ok(&site, &format!("GET {entity}/wakes/{}/runs", u64::MAX)).await["items"], json!([]));
 }
+
+#[tokio::test]
+async fn a_run_is_about_an_entity_only_for_a_token_that_may_see_it() {
+    let (desk, secret) = (Desk::new(&["Fine."]).await, "runs-secret-0123456789");
+    let token = wakeloop::server::Token::new("runs", secret).agents(["helper/runs"]);
+    let site = Site::with(|it| it, |it| it.kernel(desk.kernel.clone()).token(token)).await;
+    let task = |about| json!({"task": "Go.", "about": about});
+    refused(site.post(secret, RUNS, task("acme")).await, 403, "forbidden", "whose entity");
+    refused(site.post(OWNER, RUNS, task("")).await, 400, "invalid", "empty");
+    let (_, run) = site.post(OWNER, RUNS, task("acme")).await;
+    let journal = desk.kernel.load_run(run["id"].as_str().unwrap()).await.unwrap();
+    assert_eq!(journal.opening().unwrap().task.about.as_deref(), Some("acme"));
+}

@@ -19,7 +19,7 @@ use super::profile::With as _;
 use super::tasks::Tasks;
 use super::{AGENT, Accepted, Reply, Routes, accepted};
 use crate::domain::text::check_json;
-use crate::domain::{Error, Invalid};
+use crate::domain::{Error, Id, Invalid};
 use crate::kernel::{Kernel, Running, Task};
 use crate::server::problem::Problem;
 use crate::server::view::{Run, RunState, RunSummary, Step, StepKind};
@@ -59,6 +59,9 @@ struct NewRun {
     /// What must have been done before an answer is accepted.
     #[serde(default)]
     deliverables: Vec<Deliverable>,
+    /// The entity whose memory and cached replies the run has, of the agent with the kernel's name.
+    #[schema(min_length = 1, examples("acme/api"))]
+    about: Option<String>,
 }
 
 /// A call that a run must make.
@@ -85,7 +88,12 @@ async fn start_run(
     if new.task.trim().is_empty() {
         return Err(Invalid::Empty { what: "the task" }.into());
     }
+    if let Some(entity) = &new.about {
+        Id::new(entity)?;
+        asked.may_reach_entities_of(kernel)?;
+    }
     let task = Task::new(new.task)
+        .with(new.about, Task::about)
         .with(new.schema.map(Value::Object), Task::schema)
         .with(new.deliverables, |task, it| {
             task.deliverable(it.name.as_ref().unwrap_or(&it.tool), &it.tool, it.arguments.into())
