@@ -103,6 +103,10 @@ impl Document {
         value(&self.server).and_then(|server| span_if_on(&server.runs))
     }
 
+    pub(super) fn routed_models(&self) -> impl Iterator<Item = &Spanned<Model>> {
+        value(&self.agent).and_then(|agent| value(&agent.router)).into_iter().flat_map(|it| it.models())
+    }
+
     pub(super) fn is_remote(&self) -> bool {
         value(&self.agent).is_some_and(|agent| span_if_on(&agent.remote).is_some())
     }
@@ -128,6 +132,7 @@ impl Document {
         let models = value(&self.model).into_iter().chain(value(&self.reflection.model));
         let models = models.chain(self.verifying_model().map(Spanned::get_ref));
         let why = match models
+            .chain(self.routed_models().map(Spanned::get_ref))
             .map(|model| &model.name)
             .chain(value(&self.reflection.remote))
             .chain(value(&self.embedder).and_then(|embedder| value(&embedder.name)))

@@ -17,6 +17,7 @@ mod parse;
 mod place;
 mod policy;
 mod reach;
+mod routing;
 mod rules;
 mod server;
 mod settings;

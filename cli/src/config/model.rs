@@ -57,6 +57,13 @@ impl Model {
             .given(&self.extra_body, |provider, fields| provider.extra_body(fields.0.clone()))
     }
 
+    /// What can change its replies, beside its name.
+    pub(super) fn settings(&self) -> String {
+        let headers = Vec::from_iter(self.headers.iter().map(|(name, it)| (name, it.get_ref())));
+        let extra = value(&self.extra_body).map(|it| &it.0);
+        serde_json::json!([self.provider.0 as u8, value(&self.base_url), headers, extra]).to_string()
+    }
+
     pub(super) fn provider(section: &Spanned<Self>, place: &Place) -> Result<Provider, Mistake> {
         let provider = section.get_ref().unchecked(place)?;
         if place.needs_secrets() {

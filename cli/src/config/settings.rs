@@ -54,8 +54,10 @@ macro_rules! settings {
 }
 
 settings! {
-    checked: Calendar, Governed, Limits, Policy, kernel::Entailment, kernel::SemanticEntropy;
+    checked: Calendar, Governed, Limits, Policy, kernel::Entailment, kernel::SemanticEntropy, kernel::Cache,
+        kernel::Candidate;
     others: Profile, Provider, wakeloop::Builder, wakeloop::Program, heartbeat::Watch, kernel::Builder,
+        kernel::Router,
         notice::Webhook, server::Webhook, source::Command, source::Http, source::Path,
         tool::Command, tool::Fetch, tool::Files, tool::Http, tool::mcp::Server
 }

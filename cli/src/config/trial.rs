@@ -168,6 +168,9 @@ impl Trial<'_> {
             self.found("verification's model", self.call(model).await);
         }
         self.encoders().await;
+        for model in document.routed_models() {
+            self.found(format!("router's model {}", model.get_ref().name), self.call(model).await);
+        }
         if let Err(mistake) =
             document.reflection.build(&document.model, self.file.remote(), &place.without_secrets())
         {
@@ -216,7 +219,7 @@ impl Trial<'_> {
         let model = file.model()?.get_ref().unchecked(&place)?;
         // A clash of names has its own line.
         let tools = distinct(self.tools.clone()).unwrap_or_default();
-        file.built(file.kernel_on(model, &tools, &place)?)?;
+        file.built(file.with_routing(file.kernel_on(model, &tools, &place)?)?)?;
         Ok("the built-in one".into())
     }
 

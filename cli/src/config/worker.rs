@@ -97,9 +97,7 @@ impl File {
                 proactive(self.name(), tools.iter().cloned().fold(Command::new(program), Command::tool))
             }
             (None, None) => {
-                let kernel =
-                    self.kernel_on(Model::provider(self.model()?, &self.place)?, tools, &self.place)?;
-                return Ok(proactive(self.name(), self.built(kernel)?));
+                return Ok(proactive(self.name(), self.built(self.live_kernel(tools)?)?));
             }
         };
         builder.given(section.and_then(|agent| agent.instructions.as_ref()), |builder, instructions| {
@@ -108,6 +106,10 @@ impl File {
                 std::future::ready(Ok(format!("{instructions}\n\n{}", wake.report())))
             })
         })
+    }
+
+    fn live_kernel(&self, tools: &Tools) -> Result<kernel::Builder, Mistake> {
+        self.with_routing(self.kernel_on(Model::provider(self.model()?, &self.place)?, tools, &self.place)?)
     }
 
     pub(super) fn model(&self) -> Result<&Spanned<Model>, Mistake> {
@@ -144,7 +146,7 @@ impl File {
             return Ok(None);
         };
         refuse([(!self.is_kernel()).then(|| at.clone())], "only the built-in agent has standalone runs")?;
-        let kernel = self.kernel_on(Model::provider(self.model()?, &self.place)?, tools, &self.place)?;
+        let kernel = self.live_kernel(tools)?;
         let kernel = kernel.store_with(store, self.signing(self.document.bounds()?)?);
         self.built(kernel).map(Some)
     }

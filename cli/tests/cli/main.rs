@@ -17,6 +17,7 @@ mod ledger;
 mod listings;
 mod logging;
 mod memory;
+mod routing;
 mod running;
 mod service;
 mod serving;

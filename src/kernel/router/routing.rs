@@ -9,7 +9,7 @@ use super::health::{Health, Outage};
 use super::history::{Event, History};
 use super::judge::Judge;
 use crate::domain::Usage;
-use crate::kernel::{Ending, Hook, Phase, Scene, Side, Subject, Thought, prompts};
+use crate::kernel::{Ending, Hook, Phase, Scene, Side, Subject, Thought, heal, prompts};
 use crate::model::{Error, Finish, Message, Model, Request};
 
 /// Models are ranked by what this would cost. An agent reads much more than it writes.
@@ -125,7 +125,7 @@ impl Routing {
             return false;
         };
         seat.health.replied();
-        let Some(fault) = fault(thought, run) else { return false };
+        let Some(fault) = fault(request, thought, run) else { return false };
 
         let ladder = self.ladder(request, &history, run);
         let mut above = ladder.iter().skip_while(|rung| rung.seat.label != seat.label).skip(1);
@@ -171,12 +171,14 @@ fn pick(ladder: &[Rung<'_>], serving: Option<&str>) -> Option<usize> {
 }
 
 /// A first broken reply is no fault, since a model that is told what was wrong often puts it right.
-fn fault(thought: &Thought, run: Scene<'_>) -> Option<&'static str> {
+fn fault(request: &Request, thought: &Thought, run: Scene<'_>) -> Option<&'static str> {
+    // A plan that names tools can look like a broken call.
+    let fits = || request.schema.as_ref().is_some_and(|it| heal::object(&thought.reply.text, it).is_ok());
     let last = run.entries()[run.turn.replied_at].as_reply();
     let gave_up = thought.calls.is_empty() && prompts::abstention(&thought.text).is_some();
     if thought.reply.finish == Finish::Refused || gave_up {
         Some("declined the task")
-    } else if thought.is_broken() && last.is_some_and(Thought::is_broken) {
+    } else if thought.is_broken() && last.is_some_and(Thought::is_broken) && !fits() {
         Some("gave a second broken reply in a row")
     } else {
         (!thought.with_tools && !thought.calls.is_empty()).then_some("called tools when it had to answer")
