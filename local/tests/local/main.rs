@@ -1,6 +1,7 @@
 //! Real models, from Hugging Face.
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
+mod cache;
 mod encoders;
 mod guardrails;
 mod memory;

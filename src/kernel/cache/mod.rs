@@ -36,7 +36,7 @@ impl Cache {
     /// Serves a reply only to the same whole request, with the same results in it.
     pub fn exact() -> Self {
         let (embedder, version, mistake) = Default::default();
-        Self { embedder, threshold: 0.9, ttl: Duration::from_hours(24), capacity: 256, version, mistake }
+        Self { embedder, threshold: 0.93, ttl: Duration::from_hours(24), capacity: 256, version, mistake }
     }
 
     /// Also serves an answer to a short question that means the same, in a standalone run that has no tools.
@@ -44,7 +44,7 @@ impl Cache {
         Self { embedder: Some(Arc::new(embedder)), ..Self::exact() }
     }
 
-    /// Sets the least [similarity](crate::model::similarity) of two questions that mean the same. Default: 0.9,
+    /// Sets the least [similarity](crate::model::similarity) of two questions that mean the same. Default: 0.93,
     /// which suits `all-MiniLM-L6-v2`. Other embedders have other scales.
     pub fn threshold(self, similarity: f32) -> Self {
         Self { threshold: similarity, ..self }

@@ -17,8 +17,11 @@ static EXCLUSION: List =
 /// Words whose choice does not change what is asked.
 static FILLER: List = List::of(
     "a an the please do does can could would i you we me my our your it its is are s be of in on for to that this \
-     what which there some just exactly actually",
+     what which there some just exactly actually also will explain tell possible able",
 );
+
+/// Other ways to ask how.
+static METHOD: List = List::of("way steps");
 
 /// What stands before one of these and what stands after it can't change places.
 static DIRECTION: List = List::of("to into from than in over by with before after per");
@@ -116,10 +119,8 @@ impl Wording {
     }
 
     fn telling(&self) -> Vec<&str> {
-        self.only(|word| !FILLER.has(word))
-            .into_iter()
-            .map(|word| word.strip_suffix('s').unwrap_or(word))
-            .collect()
+        let telling = self.only(|word| !FILLER.has(word)).into_iter();
+        telling.map(|word| if METHOD.has(word) { "how" } else { stem(word) }).collect()
     }
 }
 
