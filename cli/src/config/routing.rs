@@ -87,7 +87,9 @@ impl File {
 
     fn cache(&self, section: &Cache) -> Result<kernel::Cache, Mistake> {
         let cache = match span_if_on(&section.semantic) {
-            Some(at) => return Err(Mistake::new(at, "this needs an [embedder]")),
+            Some(at) => kernel::Cache::semantic(
+                self.embedder()?.ok_or_else(|| Mistake::new(at, "this needs an [embedder]"))?,
+            ),
             None => {
                 refuse([span(&section.threshold)], "this goes with `semantic = true`")?;
                 kernel::Cache::exact()

@@ -61,6 +61,20 @@ fn a_cached_answer_outlives_a_restart_but_not_a_change_of_the_models_settings() 
 }
 
 #[test]
+fn a_semantic_cache_uses_the_files_embedder() {
+    let vectors = StandIn::new(|_| Some(json!({"data": [{"index": 0, "embedding": [1.0, 0.0]}]})));
+    let embedder = format!("[embedder]\nprovider = 'openai'\nname = 'e'\nbase_url = '{}/v1'\n", vectors.url);
+    let rest = format!("{embedder}[agent.cache]\nsemantic = true\n{ANY_PORT}token_env = 'T'\nruns = true");
+    let model = StandIn::model(&[]);
+    let folder = Folder::of(format!("name = 'a'\n{}{rest}", model.section()));
+    let mut service = folder.serve(&[], &[("T", "token")]);
+    for task in ["Name a colour.", "Please name a colour."] {
+        ask(&mut service, task, "e");
+    }
+    assert_eq!((model.requests().len(), vectors.requests().len()), (1, 2));
+}
+
+#[test]
 fn a_mistake_is_reported_with_its_line() {
     let other = "[[agent.router.models]]\nmodel = { provider = 'ollama', name = 'other' }\n";
     let served = format!("{ANY_PORT}runs = true\n[agent.cache]\n");

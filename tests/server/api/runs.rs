@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 use wakeloop::model::{self, Delta, Model, Reply, Request};
 use wakeloop::receipt::SigningKey;
+use wakeloop::server::{Role, Token};
 use wakeloop::store::Database;
 use wakeloop::testing::{ManualClock, ScriptedModel};
 use wakeloop::{Kernel, Policy, governed, kernel, tool};
@@ -218,7 +219,7 @@ async fn a_wake_gives_its_kernels_runs() {
 #[tokio::test]
 async fn a_run_is_about_an_entity_only_for_a_token_that_may_see_it() {
     let (desk, secret) = (Desk::new(&["Fine."]).await, "runs-secret-0123456789");
-    let token = wakeloop::server::Token::new("runs", secret).agents(["helper/runs"]);
+    let token = Token::new("runs", secret).role(Role::Operator).agents(["helper/runs"]);
     let site = Site::with(|it| it, |it| it.kernel(desk.kernel.clone()).token(token)).await;
     let task = |about| json!({"task": "Go.", "about": about});
     refused(site.post(secret, RUNS, task("acme")).await, 403, "forbidden", "whose entity");
