@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 use wakeloop::model::{self, Delta, Model, Reply, Request};
 use wakeloop::receipt::SigningKey;
+use wakeloop::server::{Role, Token};
 use wakeloop::store::Database;
 use wakeloop::testing::{ManualClock, ScriptedModel};
 use wakeloop::{Kernel, Policy, governed, kernel, tool};
@@ -213,4 +214,17 @@ async fn a_wake_gives_its_kernels_runs() {
     let runs = ok(&site, &format!("GET {entity}/wakes/1/runs")).await;
     has(&runs["items"][0], json!({"task": wake["detail"]["report"], "answer": "Fine."}));
     assert_eq!(ok(&site, &format!("GET {entity}/wakes/{}/runs", u64::MAX)).await["items"], json!([]));
+}
+
+#[tokio::test]
+async fn a_run_is_about_an_entity_only_for_a_token_that_may_see_it() {
+    let (desk, secret) = (Desk::new(&["Fine."]).await, "runs-secret-0123456789");
+    let token = Token::new("runs", secret).role(Role::Operator).agents(["helper/runs"]);
+    let site = Site::with(|it| it, |it| it.kernel(desk.kernel.clone()).token(token)).await;
+    let task = |about| json!({"task": "Go.", "about": about});
+    refused(site.post(secret, RUNS, task("acme")).await, 403, "forbidden", "whose entity");
+    refused(site.post(OWNER, RUNS, task("")).await, 400, "invalid", "empty");
+    let (_, run) = site.post(OWNER, RUNS, task("acme")).await;
+    let journal = desk.kernel.load_run(run["id"].as_str().unwrap()).await.unwrap();
+    assert_eq!(journal.opening().unwrap().task.about.as_deref(), Some("acme"));
 }
