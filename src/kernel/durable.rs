@@ -108,7 +108,7 @@ impl Kernel {
             let wake = Wake::new(runs, claim, envelope);
             ran = async {
                 let (journal, entries) = Journal::open(&wake, Journal::STANDALONE.into()).await?;
-                let host = Host::Wake { wake: wake.clone(), journal: journal.into(), pauses: true };
+                let host = Host::Wake { wake: wake.clone().into(), journal: journal.into(), pauses: true };
                 Invalid::unless(
                     task.is_some() || !entries.is_empty(),
                     "a run to resume",
@@ -139,7 +139,7 @@ impl Kernel {
         recount(&state, wake, self.0.model.name());
         let task = state.opening().is_none().then(|| briefing::fitted(task, wake, &self.0));
         let id = format!("{}/{}/{name}", wake.scope().agent(), wake.entity());
-        let host = Host::Wake { wake: wake.clone(), journal: journal.into(), pauses: false };
+        let host = Host::Wake { wake: wake.clone().into(), journal: journal.into(), pauses: false };
         Ok(Driver::new(self, id, host, state, Controls::default()).run(task).await)
     }
 

@@ -46,7 +46,7 @@ pub(super) enum Host<'a> {
     /// Nothing governs it and nothing is stored.
     Plain,
     /// A wake, which never waits for a person, or the direct wake of a durable run, which does.
-    Wake { wake: Wake, journal: Box<Journal>, pauses: bool },
+    Wake { wake: Box<Wake>, journal: Box<Journal>, pauses: bool },
     /// A journal stands in for the model and the tools.
     Replay(&'a [Entry]),
 }
