@@ -12,6 +12,8 @@ pub mod compose;
 pub mod domain;
 pub mod govern;
 pub mod heartbeat;
+#[cfg(feature = "identity")]
+pub mod identity;
 #[cfg(feature = "kernel")]
 pub mod kernel;
 pub mod model;
@@ -128,4 +130,7 @@ mod manual {
     #[cfg(feature = "server")]
     #[doc = include_str!("../docs/api.md")]
     struct Api;
+    #[cfg(feature = "server")]
+    #[doc = include_str!("../docs/identity.md")]
+    struct Identity;
 }

@@ -1,7 +1,9 @@
 //! Running an agent outside any loop.
 
 use super::{Agent, Transcript, Wake};
-use crate::domain::wake::{Conclusion, Outcome, Trigger};
+use crate::domain::mandate::Mandate;
+use crate::domain::step::BeginUnder;
+use crate::domain::wake::{Conclusion, Outcome};
 use crate::domain::{BoxError, Error};
 use crate::govern::{Envelope, Failure, shield};
 use crate::store::Scope;
@@ -13,12 +15,23 @@ pub async fn run_once(
     entity: &str,
     input: impl Into<String>,
 ) -> Result<Transcript, BoxError> {
+    run_under(None, agent, scope, entity, input).await
+}
+
+/// The same under a delegation. See [`Wake::around_under`].
+pub async fn run_under(
+    mandate: impl Into<Option<Mandate>>,
+    agent: impl Agent,
+    scope: &Scope,
+    entity: &str,
+    input: impl Into<String>,
+) -> Result<Transcript, BoxError> {
     let work = move |wake: Wake| async move {
         let transcript = agent.run(wake.clone()).await?;
         wake.absorb(&transcript);
         Ok(transcript)
     };
-    Wake::around(scope, entity, input, work).await
+    Wake::around_under(mandate, scope, entity, input, work).await
 }
 
 impl Wake {
@@ -37,7 +50,27 @@ impl Wake {
         T: Send + 'static,
         F: Future<Output = Result<T, BoxError>> + Send,
     {
-        let claim = scope.begin(entity, Some(Trigger::Direct)).await?;
+        Self::around_under(None, scope, entity, input, work).await
+    }
+
+    /// The same under a delegation, which limits each action and is audited with it. If it has ended, or does not
+    /// cover the entity, this fails with [`Refused`](Error::Refused) and `work` does not run.
+    ///
+    /// A wake that was interrupted goes on under its own mandate if none is given, and under a renewal if that is. One
+    /// that somebody else began is closed first.
+    pub async fn around_under<T, F>(
+        mandate: impl Into<Option<Mandate>>,
+        scope: &Scope,
+        entity: &str,
+        input: impl Into<String>,
+        work: impl FnOnce(Wake) -> F + Send + 'static,
+    ) -> Result<T, BoxError>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T, BoxError>> + Send,
+    {
+        let begin = BeginUnder { mandate: mandate.into(), is_one_run: false };
+        let claim = scope.begin_under(entity, begin).await?;
         let (input, mut result) = (input.into(), None);
         let conclude = async |claim| {
             let envelope = Envelope::new(scope, &claim);

@@ -17,7 +17,7 @@ use async_trait::async_trait;
 use futures_util::future::BoxFuture;
 use tokio::sync::watch;
 
-pub use alone::run_once;
+pub use alone::{run_once, run_under};
 #[cfg(feature = "builtins")]
 pub use command::Command;
 pub(crate) use draft::Draft;

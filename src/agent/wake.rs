@@ -14,6 +14,7 @@ use crate::domain::clock::Timestamp;
 use crate::domain::event::Kind;
 use crate::domain::follow_up::{self, FollowUp};
 use crate::domain::goal::{Change, Edit, Goal};
+use crate::domain::mandate::{Mandate, Refused};
 use crate::domain::signal::Signal;
 use crate::domain::step::Proposals;
 use crate::domain::text::{cut, describe};
@@ -244,7 +245,11 @@ impl Wake {
         tool: &(impl Tool + ?Sized),
         arguments: Value,
     ) -> (String, bool) {
-        match tool.call(arguments, &self.context()).await {
+        let context = self.context();
+        if let Err(denied) = context.lets_use(tool) {
+            return (denied.to_string(), true);
+        }
+        match tool.call(arguments, &context).await {
             Ok(Value::String(text)) => (text, false),
             Ok(result) => (result.to_string(), false),
             Err(error) => (describe(&*error), true),
@@ -358,6 +363,19 @@ impl Wake {
     /// The names of the [parts](Wake::for_part) that it has been handed down through, with slashes between them.
     pub fn part(&self) -> Option<&str> {
         self.envelope.part()
+    }
+
+    /// Whom it acts for, if it is delegated.
+    pub fn mandate(&self) -> Option<&Mandate> {
+        self.envelope.mandate()
+    }
+
+    /// The same wake under a delegation, to hand to a sub-agent. If it has one already, this must go on from that.
+    pub fn under(&self, mandate: Mandate) -> Result<Self, Refused> {
+        if self.mandate().is_some_and(|ours| !mandate.extends(ours)) {
+            return Err(Refused::Invalid("it does not go on from the wake's own"));
+        }
+        Ok(Self { envelope: self.envelope.under(Some(mandate)), ..self.clone() })
     }
 
     /// The same wake, with journals that belong to the errand with this key, in whatever order errands are run.

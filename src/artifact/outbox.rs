@@ -201,6 +201,7 @@ impl<'a> Courier<'a> {
             Denial::Repeat { .. }
             | Denial::Held { .. }
             | Denial::Rejected { .. }
+            | Denial::Undelegated { .. }
             | Denial::Invalid { .. } => {
                 return Some(Outcome::NotDone(denial.to_string()));
             }

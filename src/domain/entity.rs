@@ -11,6 +11,7 @@ use super::budget::{Budget, Meters};
 use super::clock::{Moment, Timestamp};
 use super::journal::Journals;
 use super::limits::Bounds;
+use super::mandate::Mandate;
 use super::notice::{FAILING, Outbox, Trouble};
 use super::rhythm::Rhythm;
 use super::step::opening;
@@ -96,6 +97,9 @@ pub struct Entity {
     pub(crate) listed: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) visit: Option<Box<Visit>>,
+    /// What its latest wake was begun under, if that was a delegated direct one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) mandate: Option<Mandate>,
 }
 
 /// The two ends of an entity's history.
@@ -178,6 +182,7 @@ impl Entity {
             outbox: Outbox::default(),
             listed: Vec::new(),
             visit: None,
+            mandate: None,
             ledger: Ledger {
                 head: None,
                 oldest_wake: 1,

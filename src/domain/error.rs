@@ -4,6 +4,7 @@ use std::time::Duration;
 use super::Id;
 use super::action::ActionId;
 use super::clock::human;
+use super::mandate::Refused;
 use super::receipt::Fault;
 
 /// Any error, as agents, tools and hooks return it.
@@ -42,6 +43,9 @@ pub enum Error {
         /// Where it stands.
         state: String,
     },
+    /// A delegation does not hold, or does not cover this.
+    #[error(transparent)]
+    Refused(#[from] Refused),
     /// A ledger did not verify.
     #[error("the ledger does not hold: {0}")]
     Tampered(#[from] Fault),

@@ -20,6 +20,7 @@ pub mod goal;
 mod id;
 pub mod journal;
 pub(crate) mod limits;
+pub mod mandate;
 pub mod notice;
 pub mod observer;
 mod policy;

@@ -18,7 +18,8 @@ use crate::domain::action::{
 use crate::domain::budget::Budget;
 use crate::domain::clock::{Clock, Moment, human};
 use crate::domain::event::Kind;
-use crate::domain::step::{ClaimActionIfHeld, Claimed, Settle};
+use crate::domain::mandate::{LinkId, Mandate};
+use crate::domain::step::{BeginUnder, ClaimActionIfHeld, Claimed, Settle};
 use crate::domain::text::{cut, cut_json, describe};
 use crate::domain::wake::{Cause, Claim, Conclusion, Lease, Outcome, Trigger};
 use crate::domain::{self, BoxError, Digest, Id};
@@ -39,6 +40,7 @@ pub struct Envelope {
     part: Option<Arc<str>>,
     sieve: Option<Arc<dyn Sieve>>,
     pub(super) gates: Vec<Gate>,
+    pub(super) mandate: Option<Mandate>,
 }
 
 #[derive(Debug)]
@@ -52,6 +54,8 @@ pub(super) struct Shared {
     missed: Arc<AtomicBool>,
     held_before: Vec<Digest>,
     previewing: bool,
+    /// The links of the delegations under which a person was asked for something.
+    pub(super) asked_under: Mutex<Vec<LinkId>>,
 }
 
 /// Leave to have one effect.
@@ -75,8 +79,12 @@ impl Envelope {
             missed: claim.missed.clone(),
             held_before: claim.held.clone(),
             previewing: claim.trigger == Trigger::Preview,
+            asked_under: Mutex::default(),
         };
-        Self { shared: Arc::new(shared), goal: None, part: None, sieve: None, gates: Vec::new() }
+        let (shared, mandate) = (Arc::new(shared), claim.mandate.clone());
+        let envelope = Self { shared, goal: None, part: None, sieve: None, gates: Vec::new(), mandate };
+        claim.actions.iter().for_each(|action| envelope.note_request(action));
+        envelope
     }
 
     /// Runs `work` as one wake of `entity`, with no agent and no scheduler. The entity is created if need be.
@@ -93,7 +101,7 @@ impl Envelope {
     where
         F: Future<Output = Result<T, BoxError>>,
     {
-        let claim = scope.begin(entity, Some(Trigger::Direct)).await?;
+        let claim = scope.begin_under(entity, BeginUnder { mandate: None, is_one_run: false }).await?;
         let (envelope, mut result) = (Self::new(scope, &claim), None);
         let conclude = |_| async {
             match result.insert(work(envelope).await) {
@@ -156,14 +164,18 @@ impl Envelope {
         let Shared { scope, lease, .. } = &*self.shared;
         action.goal = action.goal.or_else(|| self.goal.as_deref().map(Into::into));
         action.part = self.part().map(Into::into).or(action.part);
+        action.mandate = self.mandate.clone().or(action.mandate);
         let _passes = self.pass_gates(&action).await?;
         // Small models fill in every argument that they are offered, so a reason counts only in answer to a hold.
         if action.by_model && action.override_reason.is_some() && !self.was_held(action.fingerprint()) {
             action.override_reason = None;
         }
+        let revoked = scope.revoked_among(self.links_behind(&action)).await;
+        let revoked = revoked.map_err(|error| self.unrecorded(error))?;
         let half = action.rules.timeout / 2;
         let half_gone = self.clock().sleep(half);
-        let claimed = scope.apply(&lease.entity, ClaimActionIfHeld::new(lease.clone(), action)).await;
+        let claimed =
+            scope.apply(&lease.entity, ClaimActionIfHeld::new(lease.clone(), action, revoked)).await;
         let claimed = claimed.map_err(|error| self.unrecorded(error))?;
         let Claimed { record, earlier, counters } = claimed.ok_or(Error::Denied(Denial::Flooding))?;
         let result = match (&record.status, earlier.as_ref().map(|earlier| (earlier.effect(), earlier))) {
@@ -325,6 +337,7 @@ impl Envelope {
 
     fn note(&self, record: ActionRecord) {
         let Shared { scope, lease, trail, .. } = &*self.shared;
+        self.note_request(&record);
         scope.emit_in(lease, || Kind::Acted(record.clone().into()));
         let mut trail = trail.lock().unwrap_or_else(PoisonError::into_inner);
         if record.went_ahead() || trail.iter().filter(|kept| !kept.went_ahead()).count() < MAX_DENIALS_KEPT {

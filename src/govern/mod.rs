@@ -3,6 +3,7 @@
 mod envelope;
 mod error;
 mod gate;
+mod mandate;
 mod shield;
 mod sieve;
 mod spend;

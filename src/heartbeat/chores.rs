@@ -75,6 +75,10 @@ impl Chores {
                 self.tools.iter().cloned().chain(std::iter::once_with(|| agent.governed_tools()).flatten());
             let Some(tool) = tools.find(|tool| tool.name() == request.kind) else { continue };
             match tool.carry_out(request, envelope).await {
+                Err(govern::Error::Denied(Denial::Undelegated { why })) => {
+                    done.warnings.push(format!("approved action {} was cancelled: {why}", request.number));
+                    carried_out.push(request.number);
+                }
                 Err(govern::Error::Denied(denial)) => {
                     done.grants_left |= match denial {
                         // A cap that this wake did not help to fill would stop the next one too.

@@ -10,8 +10,9 @@ use super::{Ending, Entry, Kernel, Receipt, Record, Run, State, Task, briefing};
 use crate::agent::{Agent, Journal, Transcript, Wake};
 use crate::domain::clock::Timestamp;
 use crate::domain::entity::Entity;
+use crate::domain::step::BeginUnder;
 use crate::domain::text::cut;
-use crate::domain::wake::{Cause, Conclusion, Outcome, Trigger};
+use crate::domain::wake::{Cause, Conclusion, Outcome};
 use crate::domain::{BoxError, Error, Invalid};
 use crate::govern::Envelope;
 use crate::store::{Latest, Scope, Which};
@@ -97,11 +98,15 @@ impl Kernel {
             {
                 return Ok(Run { receipt, state, stored: true });
             }
+            // Refused here, it leaves no wake between the run's last one and a renewal's.
+            let run = runs.read(id, |_| Vec::new()).await?.entity;
+            runs.admits(controls.mandate.as_ref().or(run.mandate.as_ref()), id).await?;
             // A killed run's lease has yet to run out. A live run's is renewed meanwhile, and stays taken.
-            if let Some(underway) = runs.status(id).await?.underway {
+            if let Some(underway) = run.underway {
                 runs.clock().sleep_until(underway.lease_until).await;
             }
         }
+        let begin = BeginUnder { mandate: controls.mandate.clone(), is_one_run: true };
         let mut ran = Err(Error::LeaseLost);
         let work = async |claim| {
             let envelope = Envelope::new(runs, &claim);
@@ -120,7 +125,7 @@ impl Kernel {
             .await;
             conclusion(&wake, &ran)
         };
-        runs.see_through(runs.begin(id, Some(Trigger::Direct)).await?, work).await?;
+        runs.see_through(runs.begin_under(id, begin).await?, work).await?;
         ran
     }
 

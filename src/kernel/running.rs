@@ -12,6 +12,7 @@ use super::driver::{Controls, Driver, Host};
 use super::{Kernel, Run, State, Task};
 use crate::domain::Error;
 use crate::domain::event::Event;
+use crate::domain::mandate::Mandate;
 
 /// A run that starts when it is awaited. It is an error only if its store fails it. Every other way to end is a
 /// [`Run`] with an [`Ending`](super::Ending).
@@ -38,6 +39,13 @@ impl Running {
         self
     }
 
+    /// Makes the run under a delegation, which takes a [store](super::Builder::store). The run keeps it from then on.
+    /// Give one to a run that has begun only to renew its own: any other is [refused](Error::Refused).
+    pub fn under(mut self, mandate: impl Into<Option<Mandate>>) -> Self {
+        self.controls.mandate = mandate.into();
+        self
+    }
+
     /// Starts it as a stream of its events, with the model's words as they arrive.
     pub fn stream(mut self) -> RunStream {
         let (sender, events) = mpsc::unbounded_channel();
@@ -53,7 +61,7 @@ impl IntoFuture for Running {
     fn into_future(self) -> Self::IntoFuture {
         let Self { kernel, id, state, task, controls } = self;
         Box::pin(async move {
-            if kernel.0.runs.is_some() || task.is_none() {
+            if kernel.0.runs.is_some() || task.is_none() || controls.mandate.is_some() {
                 return kernel.run_durably(&id, state, task, controls).await;
             }
             Ok(Driver::new(&kernel, id, Host::Plain, state, controls).run(task).await)

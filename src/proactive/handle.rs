@@ -11,6 +11,7 @@ use tokio_util::task::TaskTracker;
 
 use crate::agent::Report;
 use crate::domain::goal::Goal;
+use crate::domain::mandate::Mandate;
 use crate::domain::observer::{self, Observer};
 use crate::domain::signal::{Signal, Ticket};
 use crate::domain::wake::WakeRecord;
@@ -152,7 +153,8 @@ impl Handle {
         self.heartbeat.tools()
     }
 
-    /// Calls a tool for a model outside the loop, such as an MCP client, which the ledger names as `caller`.
+    /// Calls a tool for a model outside the loop, such as an MCP client, which the ledger names as `caller`. A
+    /// `mandate` limits it, and is audited.
     ///
     /// The call is a direct wake, as in [`Envelope::around`](crate::govern::Envelope::around), of an entity that
     /// exists and was not stopped. All the calls within one cadence `min` share the caps of a single wake, and a
@@ -164,9 +166,10 @@ impl Handle {
         tool: &Governed,
         arguments: Value,
         caller: &str,
+        mandate: Option<Mandate>,
     ) -> Result<Value, BoxError> {
         let _awaited = Some(self.state()).filter(|it| !it.shut_down).ok_or(Error::ShutDown)?.errands.token();
-        tool.visit(&self.scope, entity, arguments, caller).await
+        tool.visit(&self.scope, entity, arguments, caller, mandate).await
     }
 
     /// The name of the model that reflects, if one does.

@@ -14,30 +14,45 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::app::{App, Hosted};
 use super::problem::Problem;
-use super::{Error, Role, Token, session};
+use super::{Error, Role, Token, delegate, session};
 use crate::domain::event::{Event, Kind};
+use crate::domain::mandate::Mandate;
 use crate::domain::{Digest, Id};
 
 /// How many streams and waits a token may have open.
 const MAX_OPEN: usize = 100;
 
 #[derive(Debug)]
-pub(super) struct Access(Vec<Caller>);
+pub(super) struct Access {
+    callers: Vec<Caller>,
+    audience: Option<String>,
+}
 
 /// The holder of a token. A handler reaches agents only through it, so that none forgets its limits.
 #[derive(Clone, Debug)]
 pub(super) struct Caller {
     pub(super) token: Arc<Token>,
+    /// Set if it proved a key.
+    pub(super) mandate: Option<Mandate>,
     limiter: Arc<DefaultDirectRateLimiter>,
     open: Arc<Semaphore>,
 }
 
 impl Access {
-    pub(super) fn new(tokens: Vec<Token>, on_loopback: bool) -> Result<Self, Error> {
+    pub(super) fn new(
+        tokens: Vec<Token>,
+        audience: Option<String>,
+        on_loopback: bool,
+    ) -> Result<Self, Error> {
+        let audience = audience.filter(|name| !name.trim().is_empty());
         let mut callers: Vec<Caller> = Vec::new();
         for token in tokens {
             let limiter = RateLimiter::direct(Quota::per_second(token.check(on_loopback)?));
-            if let Some(twin) = callers.iter().find(|it| it.token.digest == token.digest) {
+            if token.public_key().is_some() && audience.is_none() {
+                let why = "is a key, so the server needs an `audience`, such as its URL";
+                return Err(Error::Setting(format!("the token {:?} {why}", token.name)));
+            }
+            if let Some(twin) = callers.iter().find(|it| it.token.credential == token.credential) {
                 let names = (&twin.token.name, &token.name);
                 return Err(Error::Setting(format!(
                     "the tokens {:?} and {:?} are the same",
@@ -45,25 +60,39 @@ impl Access {
                 )));
             }
             let open = Semaphore::new(MAX_OPEN).into();
-            callers.push(Caller { token: token.into(), limiter: limiter.into(), open });
+            callers.push(Caller { token: token.into(), mandate: None, limiter: limiter.into(), open });
         }
-        Ok(Self(callers))
+        Ok(Self { callers, audience })
     }
 
     pub(super) fn callers(&self) -> &[Caller] {
-        &self.0
+        &self.callers
     }
+}
 
-    /// By a bearer token or, failing that, a session's cookie.
-    pub(super) fn identify(&self, method: &Method, headers: &HeaderMap) -> Result<Caller, Problem> {
-        let caller = match bearer(headers).map(Digest::of_text) {
-            Some(given) => self.0.iter().find(|it| it.token.digest.bytes().ct_eq(given.bytes()).into()),
-            None => session::holder(self, method, headers)?,
+impl App {
+    /// By a secret, an identity's token or, failing those, a session's cookie.
+    pub(super) async fn identify(&self, method: &Method, headers: &HeaderMap) -> Result<Caller, Problem> {
+        let Access { callers, audience } = self.access();
+        let by_secret = |given: Digest| {
+            let is_it = |digest: &Digest| bool::from(digest.bytes().ct_eq(given.bytes()));
+            callers.iter().find(|it| it.token.digest().is_some_and(is_it)).cloned()
+        };
+        let caller = match bearer(headers) {
+            None => session::holder(self.access(), method, headers)?.cloned(),
+            Some(given) => match (by_secret(Digest::of_text(given)), audience) {
+                (None, Some(audience)) if given.contains('.') => {
+                    Some(delegate::caller(self, given, audience)?)
+                }
+                (caller, _) => caller,
+            },
         };
         let caller =
             caller.ok_or_else(|| Problem::unauthorized("send a valid token as `Authorization: Bearer`"))?;
+        // First, so that a delegate who was revoked can't use up the rate of the rest.
+        caller.stands(self).await?;
         caller.limiter.check().map_err(|_| Problem::too_fast("this token"))?;
-        Ok(caller.clone())
+        Ok(caller)
     }
 }
 
@@ -74,14 +103,16 @@ pub(super) fn bearer(headers: &HeaderMap) -> Option<&str> {
 }
 
 /// Refuses strangers before their bodies are read.
-pub(super) async fn guard(
-    State(app): State<App>,
-    mut request: Request,
-    next: Next,
-) -> Result<Response, Problem> {
-    let caller = app.access().identify(request.method(), request.headers())?;
-    request.extensions_mut().insert(caller);
-    Ok(next.run(request).await)
+pub(super) async fn guard(State(app): State<App>, request: Request, next: Next) -> Result<Response, Problem> {
+    let (mut parts, body) = request.into_parts();
+    let caller = app.identify(&parts.method, &parts.headers).await?;
+    let delegate = caller.mandate.is_some().then(|| caller.clone());
+    parts.extensions.insert(caller);
+    let request = Request::from_parts(parts, body);
+    match delegate {
+        Some(delegate) => Box::pin(delegate.while_it_stands(app, next.run(request))).await,
+        None => Ok(next.run(request).await),
+    }
 }
 
 impl<S: Sync> FromRequestParts<S> for Caller {
@@ -97,13 +128,33 @@ impl Caller {
         &self.token.name
     }
 
+    /// The caller that this key has delegated to.
+    pub(super) fn delegating(&self, mandate: Mandate) -> Self {
+        Self { token: self.token.narrowed_to(&mandate).into(), mandate: Some(mandate), ..self.clone() }
+    }
+
+    /// One who is limited to some tools has no role but for what it [runs](Caller::runs) itself. A signal, a goal, a
+    /// decision or a job would set the agent going with all of its tools.
     pub(super) fn has(&self, role: Role) -> bool {
-        self.token.roles.contains(&role)
+        self.token.rights.has(role) && self.token.rights.tools.is_none()
     }
 
     pub(super) fn require(&self, role: Role) -> Result<&Self, Problem> {
-        let refusal = || forbidden(format!("this takes the {} role", format!("{role:?}").to_lowercase()));
+        let refusal = || match self.token.rights.has(role) {
+            true => {
+                forbidden("a delegation that is limited to some tools can only read, and run or call those")
+            }
+            false => forbidden(format!("this takes the {} role", format!("{role:?}").to_lowercase())),
+        };
         self.has(role).then_some(self).ok_or_else(refusal)
+    }
+
+    /// Lets an operator begin a run or a call, which must then be made under the mandate that this returns.
+    pub(super) fn runs(&self) -> Result<Option<Mandate>, Problem> {
+        if !self.token.rights.has(Role::Operator) {
+            self.require(Role::Operator)?;
+        }
+        Ok(self.mandate.clone())
     }
 
     /// Counts a stream or a wait against the token, until the permit is dropped.
@@ -113,7 +164,7 @@ impl Caller {
     }
 
     pub(super) fn sees_all_entities(&self) -> bool {
-        self.token.entities.is_none()
+        self.token.rights.entities.is_none()
     }
 
     pub(super) fn agents<'a>(&self, app: &'a App) -> impl Iterator<Item = &'a Hosted> {

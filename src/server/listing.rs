@@ -2,9 +2,9 @@
 
 use super::access::Caller;
 use super::app::Hosted;
-use super::token::Pattern;
 use crate::domain::action::{ActionRecord, Status};
 use crate::domain::entity::Entity;
+use crate::domain::mandate::Pattern;
 use crate::domain::{Error, Id};
 use crate::store::{Open, Which};
 
@@ -70,7 +70,7 @@ impl Caller {
     /// The stretches of ids that the caller sees and that begin with `prefix`, in order.
     fn ranges<'a>(&'a self, prefix: &'a str) -> impl Iterator<Item = Pattern> + Send + 'a {
         let asked = move || Pattern { start: prefix.into(), is_prefix: true };
-        let within = self.token.entities.iter().flatten().filter_map(move |allowed| match allowed {
+        let within = self.token.rights.entities.iter().flatten().filter_map(move |allowed| match allowed {
             _ if allowed.start.starts_with(prefix) => Some(allowed.clone()),
             _ => allowed.matches(prefix).then(asked),
         });

@@ -5,6 +5,7 @@ mod api;
 mod app;
 mod body;
 mod dashboard;
+mod delegate;
 mod feed;
 mod health;
 mod listing;
@@ -25,8 +26,9 @@ use axum::Router;
 use axum::middleware::{from_fn_with_state, map_response};
 use tokio::net::TcpListener;
 
-pub use self::token::{Role, Token};
+pub use self::token::Token;
 pub use self::webhook::Webhook;
+pub use crate::domain::mandate::Role;
 
 use self::access::Access;
 use self::app::{App, Hosted};
@@ -77,6 +79,7 @@ pub struct Server {
     kernels: Vec<Kernel>,
     memories: Vec<(String, Memory)>,
     tokens: Vec<Token>,
+    audience: Option<String>,
     webhooks: Vec<Webhook>,
     #[cfg(feature = "skills")]
     skills: Vec<crate::kernel::skill::Library>,
@@ -127,6 +130,12 @@ impl Server {
         self
     }
 
+    /// Sets the name that an identity's [tokens](crate::identity::Identity::token) must be made for, such as the
+    /// server's URL. The processes of a fleet share it, and no other server may have it.
+    pub fn audience(self, name: impl Into<String>) -> Self {
+        Self { audience: Some(name.into()), ..self }
+    }
+
     /// Takes deliveries at `/hooks/{name}`. Webhooks of several agents can share a name.
     pub fn webhook(mut self, webhook: Webhook) -> Self {
         self.webhooks.push(webhook);
@@ -162,7 +171,7 @@ impl Server {
                 || Error::Setting(format!("a memory is set for {name:?}, and no such agent is served"));
             hosted.iter_mut().find(|agent| *agent.name() == &*name).ok_or_else(unknown)?.memory = memory;
         }
-        let app = App::new(hosted.into_iter(), Access::new(self.tokens, on_loopback)?)?;
+        let app = App::new(hosted.into_iter(), Access::new(self.tokens, self.audience, on_loopback)?)?;
 
         let guarded = api::routes().merge(remote::for_workers()).merge(health::metrics(&app));
         #[cfg(feature = "mcp")]

@@ -58,6 +58,7 @@ impl From<Error> for Problem {
             | Error::UnknownVersion(_)
             | Error::UnknownAction(_)
             | Error::UnknownWake(_) => (StatusCode::NOT_FOUND, "not_found"),
+            Error::Refused(_) => (StatusCode::FORBIDDEN, "forbidden"),
             Error::NotOpen { .. } => (StatusCode::CONFLICT, "not_open"),
             Error::Tampered(_) => (StatusCode::CONFLICT, "tampered"),
             Error::Full { .. } => (StatusCode::CONFLICT, "full"),

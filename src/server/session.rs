@@ -10,7 +10,6 @@ use axum::routing::post;
 use hmac::{KeyInit as _, Mac as _};
 use subtle::ConstantTimeEq as _;
 
-use super::Token;
 use super::access::{Access, Caller, bearer, forbidden};
 use super::app::App;
 use super::problem::Problem;
@@ -28,8 +27,10 @@ pub(super) fn routes() -> Router<App> {
 async fn open(State(app): State<App>, headers: HeaderMap) -> Result<impl IntoResponse, Problem> {
     // A cookie must not prolong itself.
     bearer(&headers).ok_or_else(|| Problem::unauthorized("a session begins with a bearer token"))?;
-    let caller = app.access().identify(&Method::POST, &headers)?;
-    Ok(set(&headers, &signed(&caller.token, SystemClock.now().as_second() + LASTS), LASTS))
+    let caller = app.identify(&Method::POST, &headers).await?;
+    // It would outlast the proof of a key.
+    let secret = caller.token.digest().ok_or_else(|| forbidden("a session takes a secret, and not a key"))?;
+    Ok(set(&headers, &signed(secret, SystemClock.now().as_second() + LASTS), LASTS))
 }
 
 async fn close(headers: HeaderMap) -> Result<impl IntoResponse, Problem> {
@@ -50,8 +51,8 @@ fn name(headers: &HeaderMap) -> String {
     format!("wakeloop_{:08x}", Digest::of(&[host]).short() as u32)
 }
 
-fn signed(token: &Token, until: i64) -> String {
-    let mac = hmac::Hmac::<sha2::Sha256>::new_from_slice(token.digest.bytes());
+fn signed(secret: &Digest, until: i64) -> String {
+    let mac = hmac::Hmac::<sha2::Sha256>::new_from_slice(secret.bytes());
     let tag = mac.map(|mac| const_hex::encode(mac.chain_update(until.to_be_bytes()).finalize().into_bytes()));
     // HMAC takes a key of any length.
     format!("{until}.{}", tag.unwrap_or_default())
@@ -68,7 +69,8 @@ pub(super) fn holder<'a>(
     let holder = Vec::from_iter(lines).join(";").split(';').find_map(|cookie| {
         let value = cookie.trim().strip_prefix(&name)?.strip_prefix('=')?;
         let until = value.split_once('.')?.0.parse().ok().filter(|until| *until > now)?;
-        access.callers().iter().find(|it| signed(&it.token, until).as_bytes().ct_eq(value.as_bytes()).into())
+        let is_it = |secret: &Digest| bool::from(signed(secret, until).as_bytes().ct_eq(value.as_bytes()));
+        access.callers().iter().find(|it| it.token.digest().is_some_and(is_it))
     });
     if holder.is_some() && !method.is_safe() {
         same_site(headers)?;

@@ -4,8 +4,9 @@ use tracing::Instrument as _;
 
 use super::Scope;
 use crate::domain::event::Kind;
-use crate::domain::step::{BeginIfFree, CommitIfHeld, ReleaseIfHeld, RenewIfHeld, Rule};
-use crate::domain::wake::{Claim, Conclusion, Lease, Trigger, WakeRecord};
+use crate::domain::mandate::Mandate;
+use crate::domain::step::{BeginIfFree, BeginUnder, CommitIfHeld, ReleaseIfHeld, RenewIfHeld, Rule};
+use crate::domain::wake::{Cause, Claim, Conclusion, Lease, Outcome, Trigger, WakeRecord};
 use crate::domain::{Error, Id};
 
 impl Scope {
@@ -14,12 +15,35 @@ impl Scope {
         self.begin_by(entity, BeginIfFree { aside }).await
     }
 
+    /// Claims a direct wake, unless the mandate that it is given, or that it has kept, does not allow one.
+    pub(crate) async fn begin_under(&self, entity: &str, step: BeginUnder) -> Result<Claim, Error> {
+        let is_given = step.mandate.is_some();
+        self.admits(step.mandate.as_ref(), entity).await?;
+        let claim = self.begin_by(entity, step).await?;
+        match self.admits(claim.mandate.as_ref().filter(|_| !is_given), entity).await {
+            Err(Error::Refused(refused)) => {
+                let failed = Outcome::Failed { cause: Cause::Error, error: refused.to_string() };
+                // Boxed, so that the future of every direct wake does not carry it.
+                Box::pin(self.see_through(claim, |_| async { Conclusion::from(failed) })).await?;
+                Err(refused.into())
+            }
+            admitted => admitted.map(|()| claim),
+        }
+    }
+
+    /// Refuses work for an entity under a mandate that has ended, or that does not cover it.
+    pub(crate) async fn admits(&self, mandate: Option<&Mandate>, entity: &str) -> Result<(), Error> {
+        let Some(mandate) = mandate else { return Ok(()) };
+        mandate.covers(self.agent(), entity, None)?;
+        self.honours(mandate).await
+    }
+
     pub(crate) async fn begin_by<R>(&self, entity: &str, step: R) -> Result<Claim, Error>
     where
-        R: Rule<Answer = Claim> + Copy,
+        R: Rule<Answer = Claim> + Clone,
     {
         let entity = Id::new(entity)?;
-        let claim = self.apply::<R>(&entity, step).await?;
+        let claim = self.apply::<R>(&entity, step.clone()).await?;
         let Some(closing) = claim.abandoned.clone().filter(|_| claim.lease.attempt > 1) else {
             return Ok(claim);
         };

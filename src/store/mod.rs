@@ -11,6 +11,7 @@ mod lease;
 mod ledger;
 #[cfg(feature = "redis")]
 mod redis;
+mod revocations;
 mod scope;
 mod shelf;
 #[cfg(any(feature = "sqlite", feature = "postgres"))]

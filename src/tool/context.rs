@@ -3,8 +3,9 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::Tool;
 use crate::domain::{Digest, Id};
-use crate::govern::{Envelope, Sieve};
+use crate::govern::{self, Envelope, Sieve};
 use crate::store::Shelf;
 
 /// Says what governs a tool call. It is passed by hand, because a task-local is lost in a spawn.
@@ -81,6 +82,12 @@ impl Context {
     /// The documents that all the agent's entities share, if there is a store.
     pub fn shared_shelf(&self) -> Option<Shelf> {
         self.shelves().map(|[_, shared]| shared)
+    }
+
+    /// Refuses a tool that only reads, if the call's delegation leaves it out.
+    pub(crate) fn lets_use(&self, tool: &(impl Tool + ?Sized)) -> Result<(), govern::Error> {
+        let delegated = self.envelope().filter(|it| it.mandate().is_some() && !tool.has_effects());
+        delegated.map_or(Ok(()), |envelope| envelope.lets_use(&tool.name()))
     }
 
     fn shelves(&self) -> Option<[Shelf; 2]> {

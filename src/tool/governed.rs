@@ -147,6 +147,8 @@ impl Governed {
         request: &ActionRecord,
         envelope: &Envelope,
     ) -> Result<Value, govern::Error> {
+        // Whatever the tool does through its context is the delegate's too.
+        let envelope = &envelope.under(request.mandate.clone());
         self.perform(
             Action { rules: self.rules.clone(), ..request.into() },
             envelope,

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::{Governed, Tool as _};
 use crate::domain::BoxError;
+use crate::domain::mandate::Mandate;
 use crate::domain::step::BeginVisitIfFree;
 use crate::domain::text::quote;
 use crate::domain::wake::Conclusion;
@@ -18,9 +19,10 @@ impl Governed {
         entity: &str,
         arguments: Value,
         caller: &str,
+        mandate: Option<Mandate>,
     ) -> Result<Value, BoxError> {
         let claim = scope.begin_by(entity, BeginVisitIfFree).await?;
-        let (envelope, timeout) = (Envelope::new(scope, &claim), claim.bounds.timeout);
+        let (envelope, timeout) = (Envelope::new(scope, &claim).under(mandate), claim.bounds.timeout);
         let (tool, context) = (self.clone(), envelope.clone().into());
         let call = async move { Ok(tool.call(arguments, &context).await) };
         let entry =

@@ -4,6 +4,7 @@
 
 mod api;
 mod dashboard;
+mod delegation;
 mod health;
 mod mcp;
 mod notices;

@@ -3,5 +3,6 @@
 
 mod artifacts;
 mod compose;
+mod identity;
 mod stage;
 mod team;

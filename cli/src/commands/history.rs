@@ -92,7 +92,9 @@ pub(crate) async fn actions(Actions { entity, paging }: Actions, global: &Global
             }
             _ => format!(": {}", it.outcome),
         };
-        let what = format!("{} {}{why}", it.kind, one_line(&it.arguments.to_string(), 120));
+        let parties = Vec::from_iter(it.delegation.iter().rev().map(|party| &*party.name)).join(" for ");
+        let by = if parties.is_empty() { parties } else { format!(" by {parties}") };
+        let what = format!("{} {}{by}{why}", it.kind, one_line(&it.arguments.to_string(), 120));
         [it.id.clone(), it.wake.to_string(), relative(it.at, agent.now()), name(it.state), what]
     };
     let show = |listing: &mut Listing, page: Vec<_>| {

@@ -10,6 +10,7 @@ mod embed;
 mod follow_ups;
 mod goals;
 mod history;
+mod identity;
 mod init;
 mod mcp;
 mod memories;
@@ -71,6 +72,9 @@ pub(crate) enum Command {
     Answer(decide::Answer),
     /// Say whether an unknown action happened
     Resolve(decide::Resolve),
+    /// Make keys, and delegate or revoke rights
+    #[command(subcommand)]
+    Identity(identity::Command),
     /// Check the ledgers' hash chains and signatures
     Verify(verify::Args),
     /// Run the kernel's journals again, with no model or tool
@@ -113,6 +117,7 @@ impl Command {
             Self::Deny(args) => decide::deny(args, global).await,
             Self::Answer(args) => decide::answer(args, global).await,
             Self::Resolve(args) => decide::resolve(args, global).await,
+            Self::Identity(command) => identity::run(command, global).await,
             Self::Verify(args) => verify::run(args, global).await,
             Self::Replay(args) => replay::run(args, global).await,
             Self::Export(args) => control::export(args, global).await,

@@ -73,8 +73,16 @@ impl<'a> Listener<'a> {
     fn server(&self) -> Result<(server::Server, Vec<Login>), Failure> {
         let (mut server, mut logins) = (server::Server::new(), Vec::new());
         let mut grants = Vec::<(Grant, Vec<String>)>::new();
+        let mut audience = None;
         for (worker, section, _) in &self.workers {
             let file = worker.file;
+            if let Some(given) = &section.audience {
+                if *audience.get_or_insert(given.get_ref()) != given.get_ref() {
+                    let why = "another file gives the server at this address another audience";
+                    return Err(file.blame(Mistake::new(given.span(), why)));
+                }
+                server = server.audience(given.get_ref());
+            }
             server = match file.remote().filter(|_| !file.is_control_only()) {
                 Some(remote) => server.remote(worker.handle.clone(), remote.clone()),
                 None => server.agent(worker.handle.clone()),

@@ -4,9 +4,10 @@ use std::num::NonZeroU32;
 
 use serde::Deserialize;
 use toml::Spanned;
+use wakeloop::identity::PublicKey;
 use wakeloop::server::{self, DEFAULT_ADDRESS, Role};
 
-use super::mistake::Mistake;
+use super::mistake::{At as _, Mistake};
 use super::place::Place;
 use super::value::{Key, Variable, Word, value};
 
@@ -17,6 +18,7 @@ pub(super) struct Server {
     pub(super) token_env: Key<Variable>,
     #[serde(default)]
     pub(super) tokens: Vec<Token>,
+    pub(super) audience: Key<String>,
     pub(super) runs: Key<bool>,
 }
 
@@ -24,7 +26,8 @@ pub(super) struct Server {
 #[serde(deny_unknown_fields)]
 pub(super) struct Token {
     pub(super) name: Spanned<String>,
-    token_env: Spanned<Variable>,
+    token_env: Key<Variable>,
+    public_key: Option<PublicKey>,
     #[serde(default)]
     roles: Vec<Word<Role>>,
     entities: Option<Vec<String>>,
@@ -35,10 +38,16 @@ pub(super) struct Token {
 #[derive(PartialEq)]
 pub(super) struct Grant {
     name: String,
-    secret: String,
+    credential: Credential,
     roles: Vec<Role>,
     entities: Option<Vec<String>>,
     rate: Option<NonZeroU32>,
+}
+
+#[derive(PartialEq)]
+enum Credential {
+    Secret(String),
+    Key(Box<PublicKey>),
 }
 
 impl Server {
@@ -55,9 +64,14 @@ impl Server {
 impl Token {
     pub(super) fn grant(&self, place: &Place) -> Result<Grant, Mistake> {
         let has = |role: &Role| self.roles.contains(&Word(*role));
+        let credential = match (&self.token_env, self.public_key) {
+            (Some(variable), None) => Credential::Secret(place.secret(variable)?),
+            (None, Some(key)) => Credential::Key(key.into()),
+            _ => return Err("a token takes either `token_env` or `public_key`").at(&self.name),
+        };
         Ok(Grant {
             name: self.name.get_ref().clone(),
-            secret: place.secret(&self.token_env)?,
+            credential,
             roles: Grant::ALL_ROLES.into_iter().filter(has).collect(),
             entities: self.entities.clone(),
             rate: self.rate,
@@ -70,7 +84,14 @@ impl Grant {
     const ALL_ROLES: [Role; 3] = [Role::Operator, Role::Approver, Role::Worker];
 
     pub(super) fn owner(secret: String) -> Self {
-        Self { name: Self::OWNER.into(), secret, roles: Self::ALL_ROLES.into(), entities: None, rate: None }
+        let credential = Credential::Secret(secret);
+        Self {
+            name: Self::OWNER.into(),
+            credential,
+            roles: Self::ALL_ROLES.into(),
+            entities: None,
+            rate: None,
+        }
     }
 
     pub(super) fn application(secret: String) -> Self {
@@ -78,8 +99,11 @@ impl Grant {
     }
 
     pub(super) fn token(self, agents: Vec<String>) -> server::Token {
-        let token = server::Token::new(self.name, self.secret).agents(agents);
-        let token = self.roles.into_iter().fold(token, server::Token::role);
+        let token = match self.credential {
+            Credential::Secret(secret) => server::Token::new(self.name, secret),
+            Credential::Key(key) => server::Token::key(self.name, *key),
+        };
+        let token = self.roles.into_iter().fold(token.agents(agents), server::Token::role);
         let token = self.entities.into_iter().fold(token, server::Token::entities);
         self.rate.into_iter().map(NonZeroU32::get).fold(token, server::Token::rate)
     }

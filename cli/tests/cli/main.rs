@@ -13,6 +13,7 @@ mod entities;
 mod folder;
 mod goals;
 mod guardrails;
+mod identity;
 mod ledger;
 mod listings;
 mod logging;

@@ -1,5 +1,7 @@
 use serde::{Deserialize, Serialize};
 
+use crate::domain::mandate::Refused;
+
 /// Why an action may not run. The message is written for a model to act on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
 #[serde(tag = "reason", rename_all = "snake_case")]
@@ -39,6 +41,8 @@ pub enum Denial {
     TooManyRequests { limit: usize },
     #[error("it needs a person, whom only a wake can ask. Tell the user so")]
     NeedsApproval,
+    #[error("{why}. No reason changes that, so do not try again")]
+    Undelegated { why: String },
     #[error("an operator has paused all actions. Note what is left for a later wake")]
     Paused,
     #[error("{problem}. Try again only if you can correct that")]
@@ -61,6 +65,12 @@ impl Denial {
                 | Self::Reworded { .. }
                 | Self::Held { .. }
         )
+    }
+}
+
+impl From<Refused> for Denial {
+    fn from(refused: Refused) -> Self {
+        Self::Undelegated { why: refused.to_string() }
     }
 }
 

@@ -16,6 +16,7 @@ pub(crate) use record::Effect;
 pub use record::{ActionId, ActionRecord, Approval, Brief, Finding, Resolution, Status};
 pub(crate) use rules::{FOR_EVER, REPEAT_WINDOW, Rules, rule_setters};
 
+use super::mandate::Mandate;
 use super::text::{check_json, check_name, cut, cut_json};
 use super::{Digest, Invalid};
 
@@ -37,6 +38,7 @@ pub struct Action {
     pub(crate) subject: Option<Value>,
     pub(crate) goal: Option<String>,
     pub(crate) part: Option<String>,
+    pub(crate) mandate: Option<Mandate>,
     pub(crate) hold: Option<String>,
     pub(crate) override_reason: Option<String>,
     pub(crate) person: Option<Person>,
@@ -62,6 +64,7 @@ impl Action {
             subject: None,
             goal: None,
             part: None,
+            mandate: None,
             hold: None,
             override_reason: None,
             person: None,
@@ -118,7 +121,10 @@ impl Action {
 
     /// What the audit trail can keep of an action that failed its check.
     pub(crate) fn abridged(self) -> Self {
-        Self::new(cut(&self.kind, 200), cut_json(&self.arguments, MAX_REASON))
+        Self {
+            mandate: self.mandate,
+            ..Self::new(cut(&self.kind, 200), cut_json(&self.arguments, MAX_REASON))
+        }
     }
 
     pub(crate) fn fingerprint(&self) -> Digest {
@@ -131,13 +137,13 @@ impl Action {
 /// The same action again. A request for approval keeps its caps and other rules; any other has the defaults.
 impl From<&ActionRecord> for Action {
     fn from(record: &ActionRecord) -> Self {
-        let ActionRecord { kind, arguments, bound, subject, goal, part, .. } = record.clone();
+        let ActionRecord { kind, arguments, bound, subject, goal, part, mandate, .. } = record.clone();
         let person = match record.status {
             Status::Pending => Some(Person::Approval),
             Status::Asked => Some(Person::Answer),
             _ => None,
         };
         let rules = record.rules.as_deref().cloned().unwrap_or_default();
-        Self { arguments, bound, subject, goal, part, person, rules, ..Self::new(kind, ()) }
+        Self { arguments, bound, subject, goal, part, mandate, person, rules, ..Self::new(kind, ()) }
     }
 }

@@ -7,6 +7,7 @@ use serde_json::{Map, Value};
 
 use super::{Denial, Rules};
 use crate::domain::clock::{Moment, Timestamp};
+use crate::domain::mandate::Mandate;
 use crate::domain::text::{cut, quote, quote_json};
 use crate::domain::{Digest, Id, Invalid, Record};
 
@@ -38,6 +39,9 @@ pub struct ActionRecord {
     /// The [part](crate::Wake::part) of the agent that asked for it, if it has parts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub part: Option<String>,
+    /// Who acted for whom, if it was asked for under a delegation.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mandate: Option<Mandate>,
     /// The reason that was given for passing soft holds.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub override_reason: Option<String>,
@@ -131,7 +135,7 @@ pub enum Finding {
     Answered(String),
     /// Nobody decided in time, or the approval was not used in time.
     Expired,
-    /// The entity was stopped first.
+    /// The entity was stopped first, or the delegation that it was asked under ended.
     Cancelled,
 }
 

@@ -6,13 +6,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::domain::Invalid;
 
-/// The secret Ed25519 key that signs receipts. It parses from 64 hex digits, such as
+/// The secret Ed25519 key that signs receipts or delegations. It parses from 64 hex digits, such as
 /// `openssl rand -hex 32` prints, and is never stored or printed.
 #[derive(Clone)]
 pub struct SigningKey(ed25519_dalek::SigningKey);
 
-/// The key that checks receipts. It prints as, and parses from, 64 hex digits.
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// The key that checks them. It prints as, and parses from, 64 hex digits.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
 pub struct PublicKey(ed25519_dalek::VerifyingKey);
 
 /// An Ed25519 signature, written as 128 hex digits.
@@ -30,12 +31,22 @@ impl SigningKey {
         PublicKey(self.0.verifying_key())
     }
 
+    #[cfg(feature = "identity")]
+    pub(crate) fn secret(&self) -> [u8; 32] {
+        self.0.to_bytes()
+    }
+
     pub(crate) fn sign(&self, body: &str) -> Signature {
         Signature(self.0.sign(body.as_bytes()).to_bytes())
     }
 }
 
 impl PublicKey {
+    #[cfg(feature = "identity")]
+    pub(crate) fn bytes(&self) -> &[u8] {
+        self.0.as_bytes()
+    }
+
     pub(crate) fn signed(&self, body: &str, signature: &Signature) -> bool {
         self.0.verify_strict(body.as_bytes(), &ed25519_dalek::Signature::from_bytes(&signature.0)).is_ok()
     }
@@ -62,6 +73,20 @@ impl FromStr for PublicKey {
         let key = ed25519_dalek::VerifyingKey::from_bytes(&parse("a public key", text)?);
         let key = key.ok().filter(|key| !key.is_weak());
         key.map(Self).ok_or(Invalid::OutOfRange { what: "a public key", allowed: "an Ed25519 key" })
+    }
+}
+
+impl TryFrom<String> for PublicKey {
+    type Error = Invalid;
+
+    fn try_from(text: String) -> Result<Self, Invalid> {
+        text.parse()
+    }
+}
+
+impl From<PublicKey> for String {
+    fn from(key: PublicKey) -> Self {
+        key.to_string()
     }
 }
 

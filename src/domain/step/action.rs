@@ -1,13 +1,15 @@
 //! Writing an action into the audit trail before its effect, and its outcome after.
 
+use super::decide::cancel_grant;
 use super::judge::{Case, Leave, Ruling, counted_in};
 use super::notice::raise;
 use super::{Rule, Setting, Shared};
 use crate::domain::action::{
-    Action, ActionRecord, Approval, Counter, Effect, Finding, REPEAT_WINDOW, Span, Status, Tally,
+    Action, ActionRecord, Approval, Counter, Denial, Effect, Finding, REPEAT_WINDOW, Span, Status, Tally,
 };
 use crate::domain::clock::{Moment, Timestamp};
 use crate::domain::entity::Entity;
+use crate::domain::mandate::LinkId;
 use crate::domain::notice::Matter;
 use crate::domain::wake::{Lease, Trigger};
 use crate::domain::{Digest, Dossier, Error, Invalid, Need, Page, Policy, Table};
@@ -25,6 +27,8 @@ pub(crate) struct ClaimActionIfHeld {
     /// Where it is counted, each once.
     counters: Vec<Counter>,
     invalid: Option<Invalid>,
+    /// Those of the links behind it that were revoked.
+    revoked: Vec<LinkId>,
 }
 
 pub(crate) struct Claimed {
@@ -37,7 +41,7 @@ pub(crate) struct Claimed {
 
 impl ClaimActionIfHeld {
     /// Checks and hashes here, so that the store's transaction does not wait for it.
-    pub(crate) fn new(lease: Lease, action: Action) -> Self {
+    pub(crate) fn new(lease: Lease, action: Action, revoked: Vec<LinkId>) -> Self {
         let invalid = action.check().err();
         let action = if invalid.is_some() { action.abridged() } else { action };
         let fingerprint = action.fingerprint();
@@ -45,7 +49,7 @@ impl ClaimActionIfHeld {
             Vec::from_iter(action.rules.caps.iter().map(|cap| cap.counter(&action, fingerprint)));
         counters.sort_by_key(|counter| (counter.shared, counter.key));
         counters.dedup();
-        Self { lease, action, fingerprint, counters, invalid }
+        Self { lease, action, fingerprint, counters, invalid, revoked }
     }
 
     fn tally_needs(&self, shared: bool) -> Vec<Need> {
@@ -87,6 +91,7 @@ impl ClaimActionIfHeld {
             subject: action.subject.clone(),
             goal: action.goal.clone(),
             part: action.part.clone(),
+            mandate: ruling.mandate.cloned(),
             override_reason: action.override_reason.clone(),
             overrode: ruling.overrode.clone(),
             approval: None,
@@ -148,7 +153,7 @@ impl Rule for ClaimActionIfHeld {
         shared: &mut Dossier,
         setting: Setting<'_>,
     ) -> Result<Self::Answer, Error> {
-        let Self { action, lease, fingerprint, invalid, .. } = self;
+        let Self { action, lease, fingerprint, invalid, revoked, .. } = self;
         let underway = dossier.entity.held_by(lease)?.clone();
         let rows = dossier.entity.actions + 1 - underway.first_action;
         if rows.saturating_sub(underway.ran.into()) >= MAX_FRUITLESS {
@@ -156,9 +161,18 @@ impl Rule for ClaimActionIfHeld {
         }
         let pretence = self.pretence(&dossier.entity, setting.policy);
         let (fingerprint, invalid) = (*fingerprint, invalid.as_ref());
-        let ruling =
-            Case { action, fingerprint, invalid, pretence, underway: &underway, dossier, shared, setting }
-                .rule();
+        let ruling = Case {
+            action,
+            fingerprint,
+            invalid,
+            revoked,
+            pretence,
+            underway: &underway,
+            dossier,
+            shared,
+            setting,
+        }
+        .rule();
         let record = self.record(&dossier.entity, &ruling, setting);
         let earlier = ruling.earlier.cloned();
 
@@ -194,6 +208,12 @@ impl Rule for ClaimActionIfHeld {
             && let Some(request) = dossier.actions.edit(&yes.request)
         {
             request.resolve(Finding::CarriedOut(record.number), &yes.by, yes.at);
+        }
+        // A yes ends with the delegation that asked for it, or every later wake would try it again.
+        if matches!(record.status, Status::Denied(Denial::Undelegated { .. }))
+            && let Some(request) = earlier.as_ref().filter(|it| it.mandate == record.mandate)
+        {
+            cancel_grant(dossier, request.number, setting.now);
         }
         if record.is_request() {
             raise(&mut dossier.entity, Matter::Action(record.number), setting);

@@ -13,6 +13,7 @@ use crate::domain::action::ActionRecord;
 use crate::domain::agenda::Sighting;
 use crate::domain::clock::{Moment, Timestamp};
 use crate::domain::entity::Entity;
+use crate::domain::mandate::{Mandate, Refused};
 use crate::domain::signal::{self, MAX_SHOWN, State};
 use crate::domain::wake::{
     Cause, Chooser, Claim, Conclusion, Interrupted, Lease, Outcome, Trigger, Underway,
@@ -22,6 +23,7 @@ use crate::domain::{Bills, Digest, Dossier, Error, Need, Page, Policy};
 /// The room in a report for one decision, and a third of the room for all of them.
 pub(crate) const NEWS_ROOM: usize = 8_000;
 const MAX_NEWS_SHOWN: usize = 50;
+const CUT_OFF: &str = "the call that began this wake was interrupted";
 
 /// Begins an entity's next wake, or a new attempt at one whose lease ran out.
 ///
@@ -133,6 +135,7 @@ impl Begin {
             bounds,
             missed: Default::default(),
             held: Vec::new(),
+            mandate: None,
             news: news(entity.news.iter().take(MAX_NEWS_SHOWN).filter_map(|number| actions.get(number))),
             budgets: entity.budgets(policy).copied().collect(),
             abandoned: abandoned(&underway, aside, bounds.attempts)
@@ -198,6 +201,7 @@ fn offer(Dossier { entity, signals, .. }: &Dossier) -> Vec<u64> {
 
 fn first_attempt(entity: &mut Entity, trigger: Trigger, now: Timestamp) -> Underway {
     entity.wakes += 1;
+    entity.mandate = None;
     Underway {
         trigger,
         due_at: now,
@@ -238,7 +242,7 @@ fn abandoned(underway: &Underway, aside: Option<Trigger>, attempts: u32) -> Opti
     let goes_on =
         underway.attempt == 1 || (underway.trigger, aside) == (Trigger::Direct, Some(Trigger::Direct));
     let error = if underway.trigger.is_aside() && !goes_on {
-        "the call that began this wake was interrupted".into()
+        CUT_OFF.into()
     } else if underway.stopped {
         "the wake was interrupted, and the entity has been stopped".into()
     } else if underway.lapses >= attempts {
@@ -283,6 +287,56 @@ impl Rule for BeginIfFree {
             return Err(Error::Busy(dossier.entity.id.clone()));
         }
         Ok(Begin::apply_as(self.aside, dossier, shared, setting))
+    }
+}
+
+/// [`BeginIfFree`] for a direct wake that may be delegated. Work that goes on keeps its mandate, which only one with
+/// the same parties replaces.
+#[derive(Clone)]
+pub(crate) struct BeginUnder {
+    pub(crate) mandate: Option<Mandate>,
+    /// Whether all the entity's wakes are one piece of work, as a standalone run's are.
+    pub(crate) is_one_run: bool,
+}
+
+impl Rule for BeginUnder {
+    type Answer = Claim;
+
+    fn creates(&self) -> bool {
+        true
+    }
+
+    fn needs(&self, entity: &Entity, policy: &Policy) -> Vec<Need> {
+        Begin::needs(entity, policy)
+    }
+
+    fn shared(&self, _: &Policy) -> Shared {
+        Shared::Read
+    }
+
+    fn apply(
+        &self,
+        dossier: &mut Dossier,
+        shared: &mut Dossier,
+        setting: Setting<'_>,
+    ) -> Result<Claim, Error> {
+        let entity = &dossier.entity;
+        let goes_on = entity.underway.is_some() || (self.is_one_run && entity.wakes > 0);
+        let kept = entity.mandate.clone().filter(|_| goes_on);
+        let renews = |given: &Mandate| kept.as_ref().is_some_and(|kept| kept.has_parties_of(given));
+        let is_anothers = goes_on && !self.mandate.as_ref().is_none_or(renews);
+        if is_anothers && self.is_one_run {
+            return Err(Refused::Unrelated.into());
+        }
+        let mut claim = BeginIfFree { aside: Some(Trigger::Direct) }.apply(dossier, shared, setting)?;
+        if is_anothers {
+            claim.abandoned =
+                Some(Outcome::Failed { cause: Cause::Interrupted, error: CUT_OFF.into() }.into());
+        } else {
+            claim.mandate = self.mandate.clone().or(kept);
+            dossier.entity.mandate = claim.mandate.clone();
+        }
+        Ok(claim)
     }
 }
 

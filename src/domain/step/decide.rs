@@ -77,6 +77,11 @@ pub(super) fn cancel(dossier: &mut Dossier, now: Timestamp) {
     });
 }
 
+/// Closes one grant.
+pub(super) fn cancel_grant(dossier: &mut Dossier, number: u64, now: Timestamp) {
+    close(dossier, Finding::Cancelled, now, |it| it.number == number && it.effect() == Effect::Granted);
+}
+
 fn close(dossier: &mut Dossier, finding: Finding, now: Timestamp, which: impl Fn(&ActionRecord) -> bool) {
     let Dossier { entity, actions, .. } = dossier;
     actions.edit_if(which, |record| {

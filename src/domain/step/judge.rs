@@ -5,6 +5,7 @@ use crate::domain::action::{
     Action, ActionRecord, Cap, Counter, Denial, Effect, Person, REPEAT_WINDOW, Span, Status,
 };
 use crate::domain::clock::{Moment, human};
+use crate::domain::mandate::{LinkId, Mandate};
 use crate::domain::wake::Underway;
 use crate::domain::{Digest, Dossier, Invalid};
 
@@ -17,6 +18,7 @@ pub(super) struct Case<'a> {
     pub(super) action: &'a Action,
     pub(super) fingerprint: Digest,
     pub(super) invalid: Option<&'a Invalid>,
+    pub(super) revoked: &'a [LinkId],
     /// `Some` in a dry run, with the wake's number if that is a preview.
     pub(super) pretence: Option<Option<u64>>,
     pub(super) underway: &'a Underway,
@@ -30,6 +32,8 @@ pub(super) struct Ruling<'a> {
     /// The newest action with the same fingerprint that still matters.
     pub(super) earlier: Option<&'a ActionRecord>,
     pub(super) leave: Option<Leave<'a>>,
+    /// The action's own, or else that of the approved request that it carries out.
+    pub(super) mandate: Option<&'a Mandate>,
     pub(super) overrode: Vec<Denial>,
 }
 
@@ -58,9 +62,15 @@ impl<'a> Case<'a> {
         };
         let holders = dossier.actions.iter().rev().filter(|it| holds(it) && !it.has_lapsed(setting.now));
         let (earlier, precedent) = holders.filter_map(|it| Some((it, self.precedent(it)?))).next().unzip();
-        let ruling = |status| Ruling { status, earlier, leave: None, overrode: Vec::new() };
+        let granted = earlier.filter(|_| matches!(precedent, Some(Precedent::Leave(Leave::Grant(_)))));
+        let mandate = action.mandate.as_ref().or(granted.and_then(|request| request.mandate.as_ref()));
+        let ruling = |status| Ruling { status, earlier, mandate, leave: None, overrode: Vec::new() };
         if let Some(invalid) = self.invalid {
             return ruling(Status::Denied(Denial::Invalid { problem: invalid.to_string() }));
+        }
+        let tool = (action.person != Some(Person::Answer)).then_some(&*action.kind);
+        if let Some(Err(refused)) = mandate.map(|it| it.covers(setting.agent, &dossier.entity.id, tool)) {
+            return ruling(Status::Denied(refused.into()));
         }
 
         let (leave, mut objections) = match precedent {
@@ -69,6 +79,9 @@ impl<'a> Case<'a> {
             Some(Precedent::Objection(denial)) => (None, vec![denial]),
             None => (None, Vec::new()),
         };
+        // After the precedent, so that what was done before a delegation ended is not reported as not done.
+        objections
+            .extend(mandate.and_then(|it| it.stands(setting.now, self.revoked).err()).map(Denial::from));
         objections.extend(self.limits(leave));
         if leave.is_none() {
             objections.extend(self.reworded());

@@ -113,6 +113,7 @@ fn tombstone(action: ActionRecord) -> ActionRecord {
         bound: Map::new(),
         subject: None,
         goal: None,
+        mandate: None,
         approval: None,
         override_reason: None,
         overrode: Vec::new(),

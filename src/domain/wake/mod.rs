@@ -20,6 +20,7 @@ use super::clock::Timestamp;
 use super::follow_up::{self, FollowUp};
 use super::goal::{self, Goal};
 use super::limits::Bounds;
+use super::mandate::Mandate;
 use super::rhythm::Rhythm;
 use super::signal::SignalRecord;
 use super::{Bills, Cadence, Digest, Id, Usage, is_default};
@@ -254,6 +255,7 @@ pub struct Claim {
     pub(crate) missed: Arc<AtomicBool>,
     /// The fingerprints of the actions that were held in the earlier calls of its visit.
     pub(crate) held: Vec<Digest>,
+    pub(crate) mandate: Option<Mandate>,
 }
 
 impl Claim {

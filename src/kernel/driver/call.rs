@@ -35,6 +35,9 @@ impl Gave {
 impl Driver<'_> {
     pub(super) fn call(&self, tool: Arc<dyn Tool>, call: usize, made: Call) -> BoxFuture<'static, Gave> {
         let context = self.context();
+        if let Err(denied) = context.lets_use(&*tool) {
+            return Box::pin(std::future::ready(Gave::of(call, Err(denied.to_string()))));
+        }
         #[cfg(feature = "guardrails")]
         let (tool, context) =
             match crate::kernel::guardrail::confine(crate::kernel::Scene(self), &made, tool, context) {

@@ -26,6 +26,7 @@ use crate::agent::{Journal, Wake};
 use crate::domain::Digest;
 use crate::domain::clock::Clock;
 use crate::domain::event::{Event, Kind};
+use crate::domain::mandate::Mandate;
 use crate::domain::text::describe;
 use crate::govern::panic_message;
 use crate::model;
@@ -34,11 +35,12 @@ use crate::tool::Context;
 
 const TIMEOUT: Duration = Duration::from_mins(10);
 
-/// How a caller watches and cancels a run.
+/// How a caller watches, cancels and limits a run.
 #[derive(Clone, Default)]
 pub(super) struct Controls {
     pub(super) events: Option<mpsc::UnboundedSender<Event>>,
     pub(super) cancel: CancellationToken,
+    pub(super) mandate: Option<Mandate>,
 }
 
 /// Where a run takes place.

@@ -29,6 +29,7 @@ pub(super) struct Routes {
 #[derive(Default)]
 struct Terms {
     role: Option<Role>,
+    is_a_run: bool,
     query: Vec<String>,
     takes_a_body: bool,
 }
@@ -43,23 +44,27 @@ impl Routes {
     }
 
     pub(super) fn reader(self, route: UtoipaMethodRouter<App>) -> Self {
-        self.add(None, route)
+        self.add(Terms::default(), route)
     }
 
     pub(super) fn operator(self, route: UtoipaMethodRouter<App>) -> Self {
-        self.add(Some(Role::Operator), route)
+        self.add(Terms { role: Some(Role::Operator), ..Terms::default() }, route)
+    }
+
+    /// For an operator's route whose work is made under the caller's [mandate](Caller::runs).
+    pub(super) fn runner(self, route: UtoipaMethodRouter<App>) -> Self {
+        self.add(Terms { role: Some(Role::Operator), is_a_run: true, ..Terms::default() }, route)
     }
 
     pub(super) fn approver(self, route: UtoipaMethodRouter<App>) -> Self {
-        self.add(Some(Role::Approver), route)
+        self.add(Terms { role: Some(Role::Approver), ..Terms::default() }, route)
     }
 
     pub(super) fn finish(self) -> OpenApiRouter<App> {
         self.router
     }
 
-    fn add(self, role: Option<Role>, (schemas, mut paths, handler): UtoipaMethodRouter<App>) -> Self {
-        let mut terms = Terms { role, ..Terms::default() };
+    fn add(self, mut terms: Terms, (schemas, mut paths, handler): UtoipaMethodRouter<App>) -> Self {
         for (path, operation) in openapi::operations(&mut paths) {
             terms.query.extend(operation.parameters.iter().flatten().filter_map(
                 |parameter| match parameter {
@@ -68,7 +73,7 @@ impl Routes {
                 },
             ));
             terms.takes_a_body = operation.request_body.is_some();
-            openapi::complete(operation, path, self.tag, role);
+            openapi::complete(operation, path, self.tag, terms.role);
         }
         let handler = handler.route_layer(from_fn_with_state(Arc::new(terms), check));
         Self { router: self.router.routes((schemas, paths, handler)), ..self }
@@ -82,7 +87,11 @@ async fn check(
     mut request: Request,
     next: Next,
 ) -> Result<Response, Problem> {
-    terms.role.map(|role| caller.require(role)).transpose()?;
+    match terms.role {
+        _ if terms.is_a_run => _ = caller.runs()?,
+        Some(role) => _ = caller.require(role)?,
+        None => {}
+    }
     if let Some((name, _)) = query.iter().find(|(name, _)| !terms.query.contains(name)) {
         let known = if terms.query.is_empty() { "none".into() } else { terms.query.join(", ") };
         return Err(Problem::invalid(format!(

@@ -56,7 +56,7 @@ impl<Q: DeserializeOwned> FromRequestParts<App> for Visit<Q> {
             return Err(Redirect::to(&format!("./{folder}/{here}")).into_response());
         }
 
-        let caller = match app.access().identify(&parts.method, &parts.headers) {
+        let caller = match app.identify(&parts.method, &parts.headers).await {
             Ok(caller) => caller,
             Err(Problem { status: StatusCode::UNAUTHORIZED, .. }) => {
                 return Err(login::first(&here).into_response());

@@ -103,7 +103,10 @@ async fn in_turn(tool: &Governed, arguments: Value, entity: &Id, call: &Call) ->
         if let Some(why) = (&mut give_up).now_or_never() {
             return Err(why.into());
         }
-        match handle.call_tool(entity, tool, arguments.clone(), session.caller.name()).await {
+        match handle
+            .call_tool(entity, tool, arguments.clone(), session.caller.name(), session.caller.runs()?)
+            .await
+        {
             Err(error) if matches!(error.downcast_ref(), Some(Error::Busy(_))) => {
                 tokio::time::sleep(POLL).await
             }

@@ -20,6 +20,8 @@ pub(super) struct Item {
     pub(super) tool: rmcp::model::Tool,
     /// The argument that names the entity, if the tool is about one.
     pub(super) entity_argument: Option<String>,
+    /// The name of the agent's tool that it stands for, if it is not one of ours.
+    pub(super) governed: Option<String>,
     pub(super) run: Box<dyn Fn(Value, Call) -> BoxFuture<'static, Reply> + Send + Sync>,
 }
 
@@ -52,8 +54,9 @@ impl Menu {
                 None => tool.name().into(),
             };
             let (spec, tool) = (ToolSpec { name, ..tool.spec() }, tool.clone());
+            let governed = Some(tool.name().into());
             let run = move |arguments, call| acting::act(tool.clone(), arguments, call);
-            menu.0.push(Item::new(spec, acts(true), run).for_an_entity());
+            menu.0.push(Item { governed, ..Item::new(spec, acts(true), run).for_an_entity() });
         }
         menu
     }
@@ -82,6 +85,7 @@ impl Item {
         Self {
             tool: rmcp::model::Tool::new(spec.name, spec.description, schema).annotate(hints),
             entity_argument: None,
+            governed: None,
             run: Box::new(move |arguments, call| Box::pin(run(arguments, call))),
         }
     }

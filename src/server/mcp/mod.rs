@@ -41,7 +41,7 @@ type Desks = Arc<BTreeMap<String, Arc<Desk>>>;
 /// output. A handle that is not [control-only](crate::Builder::control_only) is set working by the `wake` tool.
 pub async fn serve_stdio(handle: Handle, entities: Option<Vec<String>>) -> Result<(), BoxError> {
     let token = Token::new("stdio", Token::random_secret()?).role(Role::Operator);
-    let access = Access::new(vec![entities.into_iter().fold(token, Token::entities)], false)?;
+    let access = Access::new(vec![entities.into_iter().fold(token, Token::entities)], None, false)?;
     let app = App::new([handle.clone().into()].into_iter(), access)?;
     let (caller, desk) = (app.access().callers()[0].clone(), Arc::new(Desk::new(handle)));
 

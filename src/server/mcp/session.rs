@@ -56,8 +56,10 @@ impl ServerHandler for Session {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let offered =
-            self.desk.menu.items().filter(|item| item.only_reads() || self.caller.has(Role::Operator));
+        let offered = self.desk.menu.items().filter(|item| match &item.governed {
+            Some(tool) => self.caller.runs().is_ok() && self.caller.token.rights.cover_tool(tool),
+            None => item.only_reads() || self.caller.has(Role::Operator),
+        });
         Ok(ListToolsResult::with_all_items(offered.map(|item| item.tool.clone()).collect()))
     }
 
@@ -70,7 +72,9 @@ impl ServerHandler for Session {
             || ErrorData::invalid_params(format!("there is no tool {}", quote(&request.name, 100)), None);
         let item = self.desk.menu.find(&request.name).ok_or_else(unknown)?;
         let result = async {
-            if !item.only_reads() {
+            if item.governed.is_some() {
+                self.caller.runs()?;
+            } else if !item.only_reads() {
                 self.caller.require(Role::Operator)?;
             }
             let mut arguments = request.arguments.unwrap_or_default();

@@ -4,6 +4,7 @@ use utoipa::ToSchema;
 
 use crate::domain::action::{ActionRecord, Effect, Finding, Status};
 use crate::domain::clock::Timestamp;
+use crate::domain::mandate::Mandate;
 
 /// One attempt at an action, or one question.
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -28,6 +29,8 @@ pub struct Action {
     pub goal: Option<String>,
     /// The part of the agent that asked for it, if it has parts.
     pub part: Option<String>,
+    /// Who acted for whom, from the trusted key to the one that asked. Empty unless it was delegated.
+    pub delegation: Vec<Party>,
     /// The reason that was given for passing soft holds.
     pub override_reason: Option<String>,
     /// The idempotency key that its tool is given.
@@ -44,6 +47,18 @@ pub struct Action {
     pub result: Value,
     /// Who approved, denied, answered or resolved it.
     pub decided_by: Option<String>,
+}
+
+/// One identity in a delegation.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+#[non_exhaustive]
+pub struct Party {
+    /// The name that it is trusted under, or that the one before it gave it.
+    pub name: String,
+    /// Its public key.
+    pub key: String,
+    /// The id of the link that delegates to it, to revoke that by. The first has none.
+    pub link: Option<String>,
 }
 
 /// Where an action stands.
@@ -79,7 +94,7 @@ pub enum ActionState {
     Answered,
     /// Nobody decided in time.
     Expired,
-    /// Its entity was stopped first.
+    /// Its entity was stopped first, or its delegation ended.
     Cancelled,
     /// It was only recorded.
     DryRun,
@@ -98,6 +113,11 @@ impl From<&ActionRecord> for Action {
             bound: it.bound.clone(),
             goal: it.goal.clone(),
             part: it.part.clone(),
+            delegation: Vec::from_iter(it.mandate.iter().flat_map(Mandate::parties).map(|party| Party {
+                name: party.name.clone(),
+                key: party.key.into(),
+                link: party.link.map(Into::into),
+            })),
             override_reason: it.override_reason.clone(),
             key: it.key.to_string(),
             at: it.at,

@@ -12,7 +12,7 @@ mod skill;
 mod wake;
 
 pub(super) use action::state as action_state;
-pub use action::{Action, ActionState};
+pub use action::{Action, ActionState, Party};
 pub use agent::{Agent, AgentKind};
 pub use entity::{Cadence, Entity, EntityState, FollowUp, Goal, Signal, SignalState, Spend, Spending};
 pub use event::{Event, Happening};

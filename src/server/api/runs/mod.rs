@@ -21,6 +21,7 @@ use super::{AGENT, Accepted, Reply, Routes, accepted};
 use crate::domain::text::check_json;
 use crate::domain::{Error, Id, Invalid};
 use crate::kernel::{Kernel, Running, Task};
+use crate::server::Role;
 use crate::server::problem::Problem;
 use crate::server::view::{Run, RunState, RunSummary, Step, StepKind};
 
@@ -32,9 +33,9 @@ const GLANCE: Duration = Duration::from_millis(20);
 pub(super) fn routes() -> Routes {
     Routes::of("runs")
         .reader(routes!(list_runs))
-        .operator(routes!(start_run))
+        .runner(routes!(start_run))
         .reader(routes!(get_run))
-        .operator(routes!(resume_run))
+        .runner(routes!(resume_run))
         .reader(routes!(stream::stream_run))
 }
 
@@ -90,6 +91,8 @@ async fn start_run(
     }
     if let Some(entity) = &new.about {
         Id::new(entity)?;
+        // What the run leaves in the entity's memory steers wakes that have every tool.
+        asked.caller.require(Role::Operator)?;
         asked.may_reach_entities_of(kernel)?;
     }
     let task = Task::new(new.task)
@@ -99,7 +102,7 @@ async fn start_run(
             task.deliverable(it.name.as_ref().unwrap_or(&it.tool), &it.tool, it.arguments.into())
         });
     check_json("the task", &json!(task), MAX_TASK)?;
-    launch(&tasks, kernel, kernel.run(task), 0).await
+    launch(&tasks, kernel, kernel.run(task).under(asked.caller.runs()?), 0).await
 }
 
 /// Shows a run, with its steps so far.
@@ -119,7 +122,8 @@ async fn resume_run(asked: Asked, Extension(tasks): Extension<Tasks>) -> Accepte
         let message = "the run is running, or has lost its process and its lease has yet to run out";
         return Err(Problem::new(StatusCode::CONFLICT, "busy", message));
     }
-    launch(&tasks, kernel, kernel.resume_run(id), replies(&run.journal.steps)).await
+    launch(&tasks, kernel, kernel.resume_run(id).under(asked.caller.runs()?), replies(&run.journal.steps))
+        .await
 }
 
 /// Sets a run going, and replies once it has a lease and a journal, or is over.
