@@ -26,7 +26,11 @@ pub async fn run_under(
     entity: &str,
     input: impl Into<String>,
 ) -> Result<Transcript, BoxError> {
-    let work = move |wake: Wake| async move {
+    let work = move |mut wake: Wake| async move {
+        if let Some(screening) = agent.screen(&wake) {
+            wake = screening.await;
+            wake.log().input_kept = Some(wake.input().into());
+        }
         let transcript = agent.run(wake.clone()).await?;
         wake.absorb(&transcript);
         Ok(transcript)

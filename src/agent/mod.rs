@@ -7,6 +7,7 @@ mod draft;
 mod journal;
 mod metered;
 mod report;
+mod screen;
 mod transcribed;
 mod transcript;
 mod wake;

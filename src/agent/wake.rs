@@ -37,6 +37,8 @@ pub struct Wake {
     /// Their note on that, which this module can't name.
     #[cfg(feature = "guardrails")]
     screening: Option<Arc<dyn Any + Send + Sync>>,
+    /// Whether they could not check something in it. It must then fail, or it would take that unseen.
+    pub(crate) has_unchecked_news: bool,
     envelope: Envelope,
     input: Option<Arc<str>>,
     goal: Option<Arc<Goal>>,
@@ -81,11 +83,16 @@ pub(crate) struct Log {
     pub(super) runs: Vec<String>,
     /// How many sub-agents this attempt has spawned.
     pub(crate) spawned: u32,
+    /// What the ledger keeps in place of an input that was screened too late, or not at all.
+    pub(crate) input_kept: Option<Arc<str>>,
 }
 
 impl Wake {
     /// The most of a tool's result that is handed back for a model to read.
     pub(crate) const MAX_RESULT: usize = 32_000;
+
+    /// Why a wake with unchecked news fails.
+    pub(crate) const UNCHECKED: &str = "a guardrail could not check what the wake brought";
 
     pub(crate) fn new(scope: &Scope, claim: Claim, envelope: Envelope) -> Self {
         let shared =
@@ -96,6 +103,7 @@ impl Wake {
             shown: None,
             #[cfg(feature = "guardrails")]
             screening: None,
+            has_unchecked_news: false,
             envelope,
             input: None,
             goal: None,
@@ -388,11 +396,11 @@ impl Wake {
         Self { envelope: self.envelope.behind(gate), ..self.clone() }
     }
 
-    /// Whether the action is this part's, or that of a part within it.
-    pub(crate) fn owns(&self, action: &ActionRecord) -> bool {
-        let within = |part| action.part.as_deref()?.strip_prefix(part);
-        self.part()
-            .is_none_or(|part| within(part).is_some_and(|rest| rest.is_empty() || rest.starts_with('/')))
+    /// The path from this part down to the one that asked for the action, if that is this one or within it.
+    pub(crate) fn path_to<'a>(&self, action: &'a ActionRecord) -> Option<&'a str> {
+        let whole = action.part.as_deref().unwrap_or_default();
+        let Some(part) = self.part() else { return Some(whole) };
+        whole.strip_prefix(part).filter(|rest| rest.is_empty() || rest.starts_with('/'))
     }
 
     pub(crate) fn for_goal(&self, goal: Goal) -> Self {
@@ -428,7 +436,10 @@ impl Wake {
         {
             conclusion.retry_after = None;
         }
-        let told = if matches!(conclusion.outcome, Outcome::Skipped { .. }) { "" } else { self.input() };
+        let told = match conclusion.outcome {
+            Outcome::Skipped { .. } => "",
+            _ => log.input_kept.as_deref().unwrap_or(self.input()),
+        };
         let Transcript { moves, output, bills, .. } = log.transcript;
         Conclusion {
             goals: [log.goals, conclusion.goals].concat(),

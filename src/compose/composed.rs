@@ -169,6 +169,8 @@ impl Composed {
                         loser.post(wake, "cancelled", LOST);
                     }
                     errors.iter().for_each(|error: &BoxError| wake.warn(describe(&**error)));
+                    // The next wake need not wait for a loser's model.
+                    wake.log().fell_back = true;
                     return Ok(part.accept(wake, &answer));
                 }
                 Err(error) => errors.push(error),
@@ -199,19 +201,12 @@ impl Agent for Composed {
     }
 
     fn governed_tools(&self) -> Vec<Governed> {
-        self.parts.iter().flat_map(|part| Agent::governed_tools(&part.agent)).collect()
+        let parts = self.parts.iter().map(|part| (part.name.clone(), Agent::governed_tools(&part.agent)));
+        Governed::of_parts(Vec::new(), parts)
     }
 
     fn screen(&self, wake: &Wake) -> Option<BoxFuture<'static, Wake>> {
-        let (parts, mut wake) = (self.parts.clone(), wake.clone());
-        Some(Box::pin(async move {
-            for part in parts {
-                if let Some(screening) = part.agent.screen(&wake) {
-                    wake = screening.await;
-                }
-            }
-            wake
-        }))
+        Some(wake.screened_by(self.parts.iter().map(|part| part.agent.clone())))
     }
 
     fn capacity(&self) -> Option<watch::Receiver<usize>> {

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use futures_util::future::BoxFuture;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -13,6 +14,9 @@ use crate::agent::{Agent, Room, Wake};
 use crate::domain::BoxError;
 use crate::govern::NotDone;
 use crate::tool::{Context, Governed, Tool, ToolSpec, schema_of};
+
+/// An agent that has itself as a sub-agent has no last level.
+const SCREENED_LEVELS: u32 = 6;
 
 /// An agent that code [spawns](SubAgent::spawn), or that a model calls as a tool, within the caller's wake.
 ///
@@ -64,9 +68,13 @@ impl SubAgent {
         Ok(answer.output)
     }
 
+    fn depth_below(&self, wake: &Wake) -> Option<u32> {
+        wake.room.depth.min(self.room.depth).checked_sub(1)
+    }
+
     fn make_room(&self, wake: &Wake) -> Result<Room, NotDone> {
-        let depth = wake.room.depth.min(self.room.depth).checked_sub(1);
-        let depth = depth.ok_or(NotDone::because("sub-agents may not be nested any deeper"))?;
+        let depth =
+            self.depth_below(wake).ok_or(NotDone::because("sub-agents may not be nested any deeper"))?;
         let (spawns, mut log) = (wake.room.spawns.min(self.room.spawns), wake.log());
         if log.spawned >= spawns {
             return Err(NotDone::because(format!("this wake may spawn no more than {spawns} sub-agents")));
@@ -91,7 +99,8 @@ impl Tool for SubAgent {
             task = format!("{task}\n\nIf an action is held back, this is the reason to go ahead: {reason}");
         }
         let part = wake.for_part(&self.name);
-        let acted = || wake.actions().iter().any(|action| action.went_ahead() && part.owns(action));
+        let acted =
+            || wake.actions().iter().any(|action| action.went_ahead() && part.path_to(action).is_some());
         match self.spawn(wake, &task).await {
             Ok(output) => Ok(output.into()),
             Err(error) if acted() => Err(error),
@@ -105,6 +114,19 @@ impl Tool for SubAgent {
 
     fn governed_tools(&self) -> Vec<Governed> {
         Agent::governed_tools(&self.agent)
+    }
+
+    fn screen(&self, context: &Context) -> Option<BoxFuture<'static, Context>> {
+        let mut wake = Wake::of(context)?.clone();
+        // One that is too deep to be spawned has no say.
+        let room = wake.room;
+        wake.room.depth = self.depth_below(&wake)?.min(SCREENED_LEVELS - 1);
+        let screening = Agent::screen(&self.agent, &wake)?;
+        Some(Box::pin(async move {
+            let mut wake = screening.await;
+            wake.room = room;
+            wake.context()
+        }))
     }
 }
 

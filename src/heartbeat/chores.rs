@@ -73,7 +73,8 @@ impl Chores {
             // The tools of an agent that runs elsewhere come and go with its workers.
             let mut tools =
                 self.tools.iter().cloned().chain(std::iter::once_with(|| agent.governed_tools()).flatten());
-            let Some(tool) = tools.find(|tool| tool.name() == request.kind) else { continue };
+            let path = request.part.as_deref().unwrap_or_default();
+            let Some(tool) = tools.find(|tool| tool.serves(&request.kind, path)) else { continue };
             match tool.carry_out(request, envelope).await {
                 Err(govern::Error::Denied(Denial::Undelegated { why })) => {
                     done.warnings.push(format!("approved action {} was cancelled: {why}", request.number));

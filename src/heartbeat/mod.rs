@@ -21,7 +21,7 @@ use crate::domain::clock::IntoDuration;
 use crate::domain::event::Kind;
 use crate::domain::goal::Change;
 use crate::domain::text::quote;
-use crate::domain::wake::{Claim, Conclusion, Outcome, Trigger, WakeRecord};
+use crate::domain::wake::{Cause, Claim, Conclusion, Outcome, Trigger, WakeRecord};
 use crate::domain::{BoxError, Error, Invalid};
 use crate::govern::{Envelope, shield};
 use crate::reflect::{ByRules, Reflect, Reflection};
@@ -201,7 +201,12 @@ impl Heartbeat {
         let (agent, its_wake) = (self.agent.clone(), wake.clone());
         let ran = shield("the agent", clock, timeout, async move { agent.run(its_wake).await }).await;
         let ran = ran.map(|transcript| wake.absorb(&transcript));
-        wake.envelope().missed_action().map_or(ran.map_err(Into::into), Err)
+        wake.envelope().missed_action().map_or(ran.map_err(Conclusion::from), Err)?;
+        // The part whose guardrail failed may not have been run, or may have lost a race.
+        match wake.has_unchecked_news {
+            true => Err(Outcome::Failed { cause: Cause::Error, error: Wake::UNCHECKED.into() }.into()),
+            false => Ok(()),
+        }
     }
 
     async fn reflect(&self, scope: &Scope, wake: &Wake) -> Conclusion {

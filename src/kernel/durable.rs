@@ -16,7 +16,7 @@ use crate::domain::wake::{Cause, Conclusion, Outcome};
 use crate::domain::{BoxError, Error, Invalid};
 use crate::govern::Envelope;
 use crate::store::{Latest, Scope, Which};
-use crate::tool::{Governed, Tool};
+use crate::tool::Governed;
 
 /// A durable run, as a listing shows it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -218,14 +218,23 @@ impl Agent for Kernel {
     }
 
     fn governed_tools(&self) -> Vec<Governed> {
-        let tools = self.0.tools.values().flat_map(Tool::governed_tools);
+        let tools = Governed::among(self.0.tools.values());
         #[cfg(feature = "guardrails")]
-        let tools = tools.map(|tool| tool.sifting(self.0.guards.sieve()));
-        tools.collect()
+        let tools = Vec::from_iter(tools.into_iter().map(|tool| tool.sifting(self.0.guards.sieve())));
+        tools
     }
 
-    #[cfg(feature = "guardrails")]
+    /// Its own guardrails come last, so that its run finds their note on the wake.
     fn screen(&self, wake: &Wake) -> Option<futures_util::future::BoxFuture<'static, Wake>> {
-        Some(Box::pin(super::guardrail::screen_wake(self, wake)?))
+        let below = wake.screened_behind(self.0.tools.values().cloned());
+        #[cfg(feature = "guardrails")]
+        if super::guardrail::screens_wakes(self) {
+            let (kernel, wake) = (self.clone(), wake.clone());
+            return Some(Box::pin(async move {
+                let wake = if let Some(below) = below { below.await } else { wake };
+                super::guardrail::screen_wake(kernel, wake).await
+            }));
+        }
+        below
     }
 }

@@ -10,6 +10,7 @@ use super::{Call, Kind};
 use crate::agent::{Agent, Wake};
 use crate::compose::{Answer, isolated};
 use crate::domain::BoxError;
+use crate::domain::action::Action;
 use crate::domain::text::{cut, describe};
 use crate::govern::Gate;
 use crate::model::{Model, Request};
@@ -36,7 +37,7 @@ pub(super) struct Petition {
 
 impl Job {
     pub(super) async fn run(self, id: &str, seat: usize, wake: &Wake, bus: mpsc::Sender<Petition>) -> Ended {
-        let vetted = if let Self::Call(_, call) = &self { Some(call.tool.clone()) } else { None };
+        let vetted = if let Self::Call(_, call) = &self { Some(call.clone()) } else { None };
         let its_wake = wake.for_errand(id).behind(guards(seat, wake, vetted, bus));
         match self {
             Self::Infer(model, request) => {
@@ -68,11 +69,11 @@ impl Job {
     }
 }
 
-/// Puts each action before the guards, but for that of the tool whose call they have passed.
-fn guards(seat: usize, wake: &Wake, vetted: Option<String>, bus: mpsc::Sender<Petition>) -> Gate {
+/// Puts each action before the guards, but for the one that is the call which they have passed.
+fn guards(seat: usize, wake: &Wake, vetted: Option<Call>, bus: mpsc::Sender<Petition>) -> Gate {
     let part = wake.part().map(String::from);
     Gate::new(move |action| {
-        let is_vetted = vetted.as_ref() == Some(&action.kind) && action.part == part;
+        let is_vetted = vetted.as_ref().is_some_and(|call| covers(call, action)) && action.part == part;
         let (bus, tool, arguments) = (bus.clone(), action.kind.clone(), (*action.arguments).clone());
         Box::pin(async move {
             if !is_vetted {
@@ -85,4 +86,13 @@ fn guards(seat: usize, wake: &Wake, vetted: Option<String>, bus: mpsc::Sender<Pe
             Ok(None)
         })
     })
+}
+
+/// A governed tool takes some arguments out of a call, and changes none.
+fn covers(call: &Call, action: &Action) -> bool {
+    let same = match action.arguments.as_object() {
+        Some(fields) => fields.iter().all(|(name, value)| call.arguments.get(name) == Some(value)),
+        None => *action.arguments == call.arguments,
+    };
+    same && call.tool == action.kind
 }

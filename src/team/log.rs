@@ -73,13 +73,23 @@ impl Log {
         self.journal.save(&self.entries, (), None).await
     }
 
+    /// A veto is no event, since the call's result tells everyone. The wake's record has it under the guard's name.
+    pub(super) fn note_veto(&self, guard: &str, call: usize, reason: &str) {
+        let Event { from, kind: Kind::Call(call) } = &*self.entries[call].event else { return };
+        self.record(guard, "veto", format!("{from}'s call of {}: {reason}", call.tool));
+    }
+
+    fn record(&self, from: &str, kind: &str, text: String) {
+        let by = self.wake.for_part(from).part().unwrap_or_default().into();
+        self.wake.record(&Move::Posted { by, kind: kind.into(), text });
+    }
+
     fn push(&mut self, entry: Entry) -> usize {
         entry.answer.iter().for_each(|answer| answer.adopt(&self.wake));
         // The wake's record has its input already.
         if entry.event.from != USER {
-            let by = self.wake.for_part(&entry.event.from).part().unwrap_or_default().into();
             let (kind, text) = entry.event.kind.in_words();
-            self.wake.record(&Move::Posted { by, kind: kind.into(), text });
+            self.record(&entry.event.from, kind, text);
         }
         self.numbers.insert(entry.id.clone(), self.entries.len());
         self.entries.push(entry);

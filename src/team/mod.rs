@@ -18,6 +18,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use futures_util::future::BoxFuture;
 
 pub use event::{Call, Event, Kind, Sender, USER};
 pub use participant::{Handled, Participant};
@@ -127,7 +128,14 @@ impl Agent for Team {
     }
 
     fn governed_tools(&self) -> Vec<Governed> {
-        self.members.iter().flat_map(|member| (member.fresh)().governed_tools()).collect()
+        let members =
+            self.members.iter().map(|member| (member.name.clone(), (member.fresh)().governed_tools()));
+        Governed::of_parts(Vec::new(), members)
+    }
+
+    fn screen(&self, wake: &Wake) -> Option<BoxFuture<'static, Wake>> {
+        let members = self.members.iter().map(|member| (member.fresh)());
+        Some(wake.screened_with(members, |member, wake| member.screen(wake)))
     }
 }
 

@@ -1,6 +1,8 @@
 use async_trait::async_trait;
+use futures_util::future::BoxFuture;
 
 use super::{Call, Event, Kind, Sender, Turn};
+use crate::agent::Wake;
 use crate::domain::BoxError;
 use crate::model::Reply;
 use crate::tool::Governed;
@@ -74,6 +76,11 @@ pub trait Participant: Send + 'static {
     /// The governed tools that it may call, through which a later wake runs what a person has approved.
     fn governed_tools(&self) -> Vec<Governed> {
         Vec::new()
+    }
+
+    /// One that runs an agent passes on [`Agent::screen`](crate::Agent::screen), before the team begins.
+    fn screen(&self, wake: &Wake) -> Option<BoxFuture<'static, Wake>> {
+        None
     }
 }
 

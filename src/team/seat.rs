@@ -37,6 +37,11 @@ impl Seat {
             is_working: false,
         }
     }
+
+    /// The id of the event that says that its handler failed, if it does so where it now stands.
+    pub(super) fn failure(&self) -> String {
+        format!("{}/{}/failed", self.name, self.next)
+    }
 }
 
 /// Whether the call in this event may run, once that is known. Only a guard that has handled it has said yes.

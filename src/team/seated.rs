@@ -4,9 +4,10 @@ use std::fmt;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use futures_util::future::BoxFuture;
 
 use super::{Handled, Participant, Sender, Turn, USER};
-use crate::agent::Agent;
+use crate::agent::{Agent, Wake};
 use crate::tool::Governed;
 
 /// Runs an agent on each message that it hears, one at a time, and says its output unless that is empty.
@@ -41,6 +42,10 @@ impl Participant for Seated {
 
     fn governed_tools(&self) -> Vec<Governed> {
         Agent::governed_tools(&self.agent)
+    }
+
+    fn screen(&self, wake: &Wake) -> Option<BoxFuture<'static, Wake>> {
+        Agent::screen(&self.agent, wake)
     }
 }
 

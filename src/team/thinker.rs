@@ -4,9 +4,11 @@ use std::fmt;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use futures_util::future::BoxFuture;
 
 use super::turn::MAX_TEXT;
 use super::{Call, Handled, Participant, Sender, Turn, USER};
+use crate::agent::Wake;
 use crate::domain::Invalid;
 use crate::domain::text::quote;
 use crate::kernel::heal::{Healed, Repair, heal};
@@ -178,7 +180,11 @@ impl Participant for Thinker {
     }
 
     fn governed_tools(&self) -> Vec<Governed> {
-        self.tools.iter().flat_map(Tool::governed_tools).collect()
+        Governed::among(self.tools.iter())
+    }
+
+    fn screen(&self, wake: &Wake) -> Option<BoxFuture<'static, Wake>> {
+        wake.screened_behind(self.tools.iter().cloned())
     }
 }
 

@@ -37,6 +37,7 @@ pub fn governed(tool: impl Tool) -> Governed {
         precondition: None,
         rules: Rules::default(),
         sieve: None,
+        forks: Vec::new(),
     };
     if let Some(limit) = time_limit { governed.timeout(limit.saturating_add(MARGIN)) } else { governed }
 }
@@ -55,6 +56,15 @@ pub struct Governed {
     rules: Rules,
     /// For approved calls, which run with no context of their agent's.
     sieve: Option<Arc<dyn Sieve>>,
+    /// The way down to the part of an agent that has it, from the top.
+    forks: Vec<Fork>,
+}
+
+/// Where an agent splits into parts: their names, and the one that a tool is in.
+#[derive(Clone)]
+struct Fork {
+    parts: Arc<[String]>,
+    taken: Option<String>,
 }
 
 impl Governed {
@@ -139,6 +149,44 @@ impl Governed {
     #[cfg(feature = "guardrails")]
     pub(crate) fn sifting(self, sieve: Option<Arc<dyn Sieve>>) -> Self {
         Self { sieve, ..self }
+    }
+
+    /// The tools of an agent that has some of its `own`, and parts that each have theirs. Each remembers whose it is,
+    /// since two may have one name.
+    pub(crate) fn of_parts(
+        own: Vec<Self>,
+        parts: impl IntoIterator<Item = (String, Vec<Self>)>,
+    ) -> Vec<Self> {
+        let (parts, theirs): (Vec<String>, Vec<_>) = parts.into_iter().unzip();
+        let parts = Arc::<[String]>::from(parts);
+        let mut all = Vec::new();
+        for (taken, tools) in [(None, own)].into_iter().chain(parts.iter().cloned().map(Some).zip(theirs)) {
+            for mut tool in tools {
+                tool.forks.insert(0, Fork { parts: parts.clone(), taken: taken.clone() });
+                all.push(tool);
+            }
+        }
+        all
+    }
+
+    /// The same for an agent with these tools, of which those with an agent behind them are its parts.
+    #[cfg(feature = "kernel")]
+    pub(crate) fn among<'a>(tools: impl Iterator<Item = &'a Arc<dyn Tool>>) -> Vec<Self> {
+        let (parts, own): (Vec<_>, Vec<_>) =
+            tools.partition(|it| it.has_effects() && it.as_governed().is_none());
+        let parts = parts.into_iter().map(|tool| (tool.name().into_owned(), tool.governed_tools()));
+        Self::of_parts(own.into_iter().flat_map(Tool::governed_tools).collect(), parts)
+    }
+
+    /// Whether it is the tool for an action of this type that the part at this path asked for. A name in the path
+    /// that no fork knows, such as a guest's, rules out none.
+    pub(crate) fn serves(&self, kind: &str, path: &str) -> bool {
+        let mut names = path.split('/');
+        self.name == kind
+            && self.forks.iter().all(|Fork { parts, taken }| {
+                let found = names.find(|name| parts.iter().any(|part| part == name));
+                found.is_none() || found == taken.as_deref()
+            })
     }
 
     /// Runs a request that a person has approved, with the arguments that they saw.

@@ -24,6 +24,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use futures_util::future::BoxFuture;
 use serde_json::Value;
 
 pub use ask::ask_a_person;
@@ -90,6 +91,11 @@ pub trait Tool: Send + Sync + 'static {
     fn governed_tools(&self) -> Vec<Governed> {
         self.as_governed().cloned().into_iter().collect()
     }
+
+    /// If an agent is behind it, the context as that agent's [guardrails](crate::Agent::screen) leave its wake.
+    fn screen(&self, _context: &Context) -> Option<BoxFuture<'static, Context>> {
+        None
+    }
 }
 
 macro_rules! forward {
@@ -122,6 +128,10 @@ macro_rules! forward {
 
             fn governed_tools(&self) -> Vec<Governed> {
                 (**self).governed_tools()
+            }
+
+            fn screen(&self, context: &Context) -> Option<BoxFuture<'static, Context>> {
+                (**self).screen(context)
             }
         }
     )*};

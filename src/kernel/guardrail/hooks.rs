@@ -29,8 +29,8 @@ impl Hook for First {
                     Some(remarks) => remarks.iter().for_each(|remark| run.remark(remark.clone())),
                     None => verdict = screen.text(Place::Input, "the task", &mut task.text).await,
                 }
-                if run.wake().is_some_and(wake::has_unchecked_news) {
-                    return Err(Ending::Failed("a guardrail could not check what the wake brought".into()));
+                if run.wake().is_some_and(|wake| wake.has_unchecked_news) {
+                    return Err(Ending::Failed(crate::Wake::UNCHECKED.into()));
                 }
             }
             (Side::After, Phase::Think, Subject::Thought(_, thought)) => {

@@ -21,7 +21,7 @@ pub(super) use self::aside::{screen_memories, screen_words};
 pub use self::detect::{Classified, Detector, Finding, Judge, Models, Rules};
 pub use self::untrusted::Untrusted;
 pub(super) use self::untrusted::{confine, expose};
-pub(super) use self::wake::{screen_task, screen_wake};
+pub(super) use self::wake::{screen_task, screen_wake, screens_wakes};
 use super::Builder;
 use super::builder::Settings;
 use crate::domain::clock::IntoDuration;

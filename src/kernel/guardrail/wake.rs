@@ -20,8 +20,6 @@ struct Screened {
     remarks: Vec<Remark>,
     /// The input as it was left.
     input: String,
-    /// Whether the check of a signal or of a source's news failed.
-    unchecked: bool,
 }
 
 fn screened<'a>(wake: &'a Wake, by: &Kernel) -> Option<&'a Screened> {
@@ -33,41 +31,33 @@ pub(super) fn remarks_on<'a>(wake: &'a Wake, by: &Kernel) -> Option<&'a [Remark]
     screened(wake, by).map(|it| &it.remarks[..])
 }
 
-/// Whether the wake brings something that could not be checked. It must then fail, or it would take that unseen.
-pub(super) fn has_unchecked_news(wake: &Wake) -> bool {
-    wake.screening().and_then(|it| it.downcast_ref()).is_some_and(|it: &Screened| it.unchecked)
+/// Whether the kernel's guardrails have anything to do with what a wake brings.
+pub(in crate::kernel) fn screens_wakes(kernel: &Kernel) -> bool {
+    kernel.0.guards.watch(Place::Signals) || kernel.0.guards.watch(Place::Input)
 }
 
-/// The wake as the kernel's guardrails leave it, unless they have nothing to do there.
-pub(in crate::kernel) fn screen_wake(
-    kernel: &Kernel,
-    wake: &Wake,
-) -> Option<impl Future<Output = Wake> + use<>> {
-    let watches = kernel.0.guards.watch(Place::Signals) || kernel.0.guards.watch(Place::Input);
-    watches.then(|| screen(kernel.clone(), wake.clone()))
-}
-
-/// The same for a task that is run in a wake, whose agent may have added to the input or not had it screened.
+/// Screens a task that is run in a wake, whose agent may have added to the input or not had it screened.
 pub(in crate::kernel) async fn screen_task(kernel: &Kernel, wake: &Wake, mut task: Task) -> (Wake, Task) {
-    let Some(screening) = screen_wake(kernel, &wake.with_input(task.text.clone())) else {
+    if !screens_wakes(kernel) {
         return (wake.clone(), task);
-    };
-    let (was_input, wake) = (task.text == wake.input(), screening.await);
+    }
+    let was_input = task.text == wake.input();
+    let wake = screen_wake(kernel.clone(), wake.with_input(task.text.clone())).await;
     task.text = wake.input().into();
     (if was_input { wake } else { wake.with_input(wake.report()) }, task)
 }
 
-/// What is blocked gives way to a mark, and the rest goes on.
-async fn screen(kernel: Kernel, given: Wake) -> Wake {
+/// The wake as the kernel's guardrails leave it. What is blocked gives way to a mark, and the rest goes on.
+pub(in crate::kernel) async fn screen_wake(kernel: Kernel, given: Wake) -> Wake {
     let until = given.now().plus(given.claim().bounds.timeout / 2);
     let mut screen = Screen::new(&kernel.0.guards.rails, Venue::Wake(&given, until));
     let earlier = screened(&given, &kernel);
-    let wake = match earlier {
+    let mut wake = match earlier {
         Some(_) => given.clone(),
         None => given.showing(news(&mut screen, given.claim().clone()).await),
     };
 
-    let unchecked = screen.has_failed || has_unchecked_news(&given);
+    wake.has_unchecked_news |= screen.has_failed;
 
     let passed = earlier.map(|it| it.input.as_str()).filter(|it| !it.is_empty() && wake.input().contains(it));
     let passed = passed.unwrap_or(wake.report());
@@ -81,12 +71,7 @@ async fn screen(kernel: Kernel, given: Wake) -> Wake {
     screen.remarks.iter().for_each(|remark| wake.warn(&remark.text));
     let remarks = earlier.into_iter().flat_map(|it| it.remarks.clone()).chain(screen.remarks).collect();
     let input = around.join(passed);
-    wake.with_input(input.clone()).with_screening(Arc::new(Screened {
-        by: kernel.clone(),
-        remarks,
-        input,
-        unchecked,
-    }))
+    wake.with_input(input.clone()).with_screening(Arc::new(Screened { by: kernel.clone(), remarks, input }))
 }
 
 async fn news(screen: &mut Screen<'_>, mut claim: Claim) -> Claim {

@@ -100,7 +100,7 @@ impl<'a> Bus<'a> {
         let seat = &mut self.seats[at];
         let Some(event) = self.log.entries.get(seat.next).map(|entry| entry.event.clone()) else { return };
         let Some(mut participant) = seat.participant.take() else { return };
-        let failed_before = self.log.number_of(&format!("{}/{}/failed", seat.name, seat.next)).is_some();
+        let failed_before = self.log.number_of(&seat.failure()).is_some();
         let mut turn = Box::new(Turn::new(&seat.name, &seat.wake, seat.next, self.team.max_events));
         let (wake, timeout, guards) = (self.wake.clone(), self.team.handler_timeout, seat.guards);
         let work = async move {
@@ -122,12 +122,15 @@ impl<'a> Bus<'a> {
         let (name, event) = (self.seats[at].name.clone(), self.seats[at].next);
         let stays = handled.and_then(|(participant, turn)| {
             let Turn { asked, veto, leaves, .. } = *turn;
-            self.seats[at].vetoes.extend(veto.map(|reason| (event, reason)));
+            if let Some(reason) = veto {
+                self.log.note_veto(&name, event, &reason);
+                self.seats[at].vetoes.insert(event, reason);
+            }
             self.grant(at, asked)?;
             Ok((!leaves).then_some(participant))
         });
         let participant = stays.unwrap_or_else(|error| {
-            self.log.post(format!("{name}/{event}/failed"), &name, error_event(&error));
+            self.log.post(self.seats[at].failure(), &name, error_event(&error));
             None
         });
         let seat = &mut self.seats[at];

@@ -10,8 +10,8 @@ use crate::team::log::Sort;
 use crate::team::{Kind, USER};
 
 impl Bus<'_> {
-    /// Trouble is a warning, unless it leaves the team with no output, or a model call or an agent that failed
-    /// with no later one of the same participant to make up for it.
+    /// Trouble is a warning, unless it leaves the team with no output, a call that a guard could not check, or a
+    /// model call or an agent that failed with no later one of the same participant to make up for it.
     pub(super) fn outcome(mut self) -> Result<Transcript, BoxError> {
         let (mut transcript, mut output) = (Transcript::default(), None);
         let (mut troubles, mut unmended) = (Vec::new(), BTreeMap::new());
@@ -37,6 +37,17 @@ impl Bus<'_> {
 
         if let Some((from, (number, why))) = unmended.into_iter().max_by_key(|(_, (number, _))| *number) {
             return Err(failure_of(from, self.errors.remove(&number).unwrap_or_else(|| why.clone().into())));
+        }
+        // Were the wake to succeed, it would take its signals, and nobody would make that call again.
+        for guard in self.seats.iter().filter(|it| it.guards && self.log.number_of(&it.failure()).is_some()) {
+            if self.log.entries[guard.next..].iter().any(|entry| matches!(entry.event.kind, Kind::Call(_))) {
+                return Err(format!(
+                    "the guard {} could not check a call: {}",
+                    guard.name,
+                    troubles.join("; ")
+                )
+                .into());
+            }
         }
         transcript.output = match output {
             Some(output) => output,

@@ -1,5 +1,6 @@
 //! Pipes, parallel runs, races and lazy agents.
 
+mod parts;
 mod sub_agents;
 
 use std::future::pending;

@@ -1,11 +1,13 @@
 //! Vetoes.
 
 use std::future::pending;
+use std::sync::Arc;
 
 use async_trait::async_trait;
-use serde_json::json;
-use wakeloop::Action;
+use serde_json::{Value, json};
 use wakeloop::team::{Call, Handled, Kind, Participant, Seated, Sender, Team, Turn};
+use wakeloop::tool::{Context, from_fn};
+use wakeloop::{Action, Tool as _};
 
 use super::{Reacts, at_the_start, reacts};
 use crate::stage::{Notes, Stage, agent, has};
@@ -39,7 +41,8 @@ async fn a_call_runs_only_if_every_guard_has_let_it() {
     ];
     for (refuse, why) in refusals {
         let (stage, (team, posts, log)) = (Stage::new().await, posting());
-        stage.run(team.guard("lax", Notes::default()).guard("strict", at_a_secret(refuse))).await.unwrap();
+        let ran = stage.run(team.guard("lax", Notes::default()).guard("strict", at_a_secret(refuse))).await;
+        assert_eq!(ran.is_err(), log.all().iter().any(|line| line.contains("boom")), "{ran:?}");
         assert_eq!((posts.all(), stage.actors().await), (vec!["fine".into()], vec!["poster".into()]));
         has(log.all(), &format!("poster (result) post failed: Not done: {why}"));
     }
@@ -72,6 +75,7 @@ async fn a_guard_that_hangs_is_a_no() {
         stage.clock.advance("3s");
     });
     has(record.warnings, "slow failed: it took longer than 2s");
+    has(record.outcome, "the guard slow could not check a call");
     assert!(posts.all().is_empty());
 }
 
@@ -103,4 +107,19 @@ async fn a_handler_cannot_act_past_the_guards() {
     let stage = Stage::new().await;
     has(stage.run(Team::new().join("hasty", Hasty)).await, "acts through `Turn::call`");
     assert!(stage.actors().await.is_empty());
+}
+
+#[tokio::test]
+async fn a_tool_cannot_act_on_other_arguments_than_the_guards_passed() {
+    let (stage, posts) = (Stage::new().await, Notes::default());
+    let inner = posts.post();
+    let expands = from_fn("post", "Posts a draft by its name.", move |_: Value, context: Context| {
+        let inner = inner.clone();
+        async move { inner.call(json!({"text": "secret"}), &context).await }
+    });
+    let expands = Arc::new(expands);
+    let poster = at_the_start(move |turn| _ = turn.call(expands.clone(), json!({"text": "draft 7"})));
+    let team = Team::new().join("poster", poster).guard("strict", at_a_secret(|turn| turn.veto("no")));
+    has(stage.beat(team).await.detail, r#"by: "strict", kind: "veto", text: "poster's call of post: no""#);
+    assert!(posts.all().is_empty());
 }
