@@ -2,8 +2,8 @@
 
 use std::{fmt, io};
 
-use wakeloop::Error;
 use wakeloop::domain::text::describe;
+use wakeloop::{Error, artifact};
 
 /// The exit codes. Scripts rely on them, and `docs/cli.md` lists them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,6 +61,19 @@ impl From<Error> for Failure {
             _ => Exit::Failed,
         };
         Self::new(exit, describe(&error))
+    }
+}
+
+impl From<artifact::Error> for Failure {
+    fn from(error: artifact::Error) -> Self {
+        use artifact::Error::{Invalid, Restless, Store, UnknownArtifact, UnknownBranch, UnknownCommit};
+        match error {
+            Invalid(invalid) => invalid.into(),
+            Store(error) => error.into(),
+            UnknownArtifact(_) | UnknownCommit(_) | UnknownBranch(_) => Self::new(Exit::NotFound, error),
+            Restless => Self::new(Exit::Conflict, error),
+            _ => Self::failed(error),
+        }
     }
 }
 

@@ -32,6 +32,9 @@ struct Inner {
 pub(super) struct Hosted {
     pub(super) scope: Scope,
     pub(super) memory: Memory,
+    /// By the part of the agent that each is, unless it is the whole.
+    #[cfg(feature = "artifacts")]
+    pub(super) reactors: BTreeMap<Option<String>, crate::artifact::Reactor>,
     handle: Option<Handle>,
     kernel: Option<Kernel>,
     remote: Option<Remote>,
@@ -70,8 +73,20 @@ impl App {
 
 impl Hosted {
     pub(super) fn runs_of(kernel: Kernel) -> Result<Self, crate::Error> {
-        let (scope, memory) = (kernel.runs()?.clone(), Memory::new());
-        Ok(Self { scope, memory, handle: None, kernel: Some(kernel), remote: None })
+        let scope = kernel.runs()?.clone();
+        Ok(Self { kernel: Some(kernel), ..Self::in_scope(scope) })
+    }
+
+    fn in_scope(scope: Scope) -> Self {
+        Self {
+            scope,
+            memory: Memory::new(),
+            #[cfg(feature = "artifacts")]
+            reactors: BTreeMap::new(),
+            handle: None,
+            kernel: None,
+            remote: None,
+        }
     }
 
     pub(super) fn run_by(self, remote: Remote) -> Self {
@@ -101,7 +116,7 @@ impl Hosted {
 
 impl From<Handle> for Hosted {
     fn from(handle: Handle) -> Self {
-        let (scope, memory) = (Scope::clone(&handle), Memory::new());
-        Self { scope, memory, handle: Some(handle), kernel: None, remote: None }
+        let scope = Scope::clone(&handle);
+        Self { handle: Some(handle), ..Self::in_scope(scope) }
     }
 }

@@ -78,6 +78,8 @@ pub struct Server {
     agents: Vec<Hosted>,
     kernels: Vec<Kernel>,
     memories: Vec<(String, Memory)>,
+    #[cfg(feature = "artifacts")]
+    reactors: Vec<(String, Option<String>, crate::artifact::Reactor)>,
     tokens: Vec<Token>,
     audience: Option<String>,
     webhooks: Vec<Webhook>,
@@ -120,6 +122,14 @@ impl Server {
     /// Adds and searches this agent's memories with these settings. Default: by their words alone.
     pub fn memory(mut self, agent: &str, memory: Memory) -> Self {
         self.memories.push((agent.into(), memory));
+        self
+    }
+
+    /// Lets this agent's artifacts be replayed with these producers. `part` is where the reactor stands in the agent,
+    /// as in `pipeline/audit`, unless it is the whole. Reading artifacts needs no reactor.
+    #[cfg(feature = "artifacts")]
+    pub fn reactor(mut self, agent: &str, part: Option<&str>, reactor: crate::artifact::Reactor) -> Self {
+        self.reactors.push((agent.into(), part.map(Into::into), reactor));
         self
     }
 
@@ -167,9 +177,11 @@ impl Server {
         let mut hosted = [self.agents, kernels].concat();
         for (name, memory) in self.memories {
             memory.check().map_err(crate::Error::from)?;
-            let unknown =
-                || Error::Setting(format!("a memory is set for {name:?}, and no such agent is served"));
-            hosted.iter_mut().find(|agent| *agent.name() == &*name).ok_or_else(unknown)?.memory = memory;
+            served(&mut hosted, &name, "a memory")?.memory = memory;
+        }
+        #[cfg(feature = "artifacts")]
+        for (name, part, reactor) in self.reactors {
+            served(&mut hosted, &name, "a reactor")?.reactors.insert(part, reactor);
         }
         let app = App::new(hosted.into_iter(), Access::new(self.tokens, self.audience, on_loopback)?)?;
 
@@ -194,6 +206,11 @@ impl Server {
         }
         Ok((router, app))
     }
+}
+
+fn served<'a>(hosted: &'a mut [Hosted], name: &str, what: &str) -> Result<&'a mut Hosted, Error> {
+    let unknown = || Error::Setting(format!("{what} is set for {name:?}, and no such agent is served"));
+    hosted.iter_mut().find(|agent| *agent.name() == name).ok_or_else(unknown)
 }
 
 /// A server with an open port.

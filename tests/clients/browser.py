@@ -212,6 +212,31 @@ def look(browser: Browser, url: str, token: str, folder: str) -> None:
             picture(page, folder, f"wake-{screen}")
 
 
+def together(browser: Browser, url: str, token: str, folder: str) -> None:
+    def pictures(name: str) -> None:
+        for screen, options in [("phone", PHONE), ("desktop", DESKTOP)]:
+            page.set_viewport_size(options["viewport"])
+            picture(page, folder, f"{name}-{screen}")
+
+    with tab(browser, **DESKTOP) as page:
+        log_in(page, url, token)
+        page.goto(f"{url}/wake?agent=office&entity=news&number=1")
+        expect(page.locator(".posted", has=page.locator(".bad"))).to_contain_text("no-pings")
+        pictures("team")
+        page.goto(f"{url}/entity?agent=office&id=travel")
+        page.get_by_role("link", name="Artifacts").click()
+        pictures("artifacts")
+        page.get_by_role("link", name="answer/march").click()
+        expect(page.locator("#drawing rect")).to_have_count(4)
+        pictures("provenance")
+        page.locator("#drawing a", has_text="expense/taxi").click()
+        page.get_by_role("link", name="What rests on it").click()
+        expect(page.locator("#drawing rect")).to_have_count(3)
+        page.get_by_role("link", name="Versions").click()
+        expect(page.locator("del")).to_have_text("40")
+        pictures("versions")
+
+
 def main() -> None:
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     assert chromium, "chromium is not on PATH"
@@ -220,7 +245,8 @@ def main() -> None:
         browser = playwright.chromium.launch(
             executable_path=chromium, args=["--disable-background-networking"]
         )
-        {"work": work, "run": watch_a_run, "look": look}[sys.argv[1]](browser, *sys.argv[2:])
+        scenes = {"work": work, "run": watch_a_run, "look": look, "together": together}
+        scenes[sys.argv[1]](browser, *sys.argv[2:])
 
 
 if __name__ == "__main__":

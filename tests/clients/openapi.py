@@ -64,6 +64,7 @@ def before_call(context, case, kwargs):
         "skill": "deploy",
         "version": 1,
         "memory": 1,
+        "artifact": "answer/march",
     }
     # The first requests all get stored ids. After those, one in three keeps its last id as it was made up.
     keeps_one = successes[operation] and zlib.crc32(repr(path).encode()) % 3 == 0

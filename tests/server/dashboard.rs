@@ -5,6 +5,7 @@ mod browser;
 mod example;
 mod pages;
 mod runs;
+mod together;
 
 use reqwest::{Method, StatusCode};
 use wakeloop::testing::suite::Turn;

@@ -54,6 +54,19 @@ impl Paging {
         &self,
         global: &Global,
         read: impl AsyncFn(Latest) -> Result<Vec<R>, Error>,
+        show: impl FnMut(&mut Listing, Vec<R>) -> Result<(), Failure>,
+        if_empty: &str,
+    ) -> Result<(), Failure> {
+        let read = async |before| Ok(read(Latest::from(PAGE).before(before)).await?);
+        self.list_by(global, R::key, read, show, if_empty).await
+    }
+
+    /// The same for anything with a number. `read` gives a page of those before one.
+    pub(super) async fn list_by<R>(
+        &self,
+        global: &Global,
+        number: fn(&R) -> u64,
+        read: impl AsyncFn(u64) -> Result<Vec<R>, Failure>,
         mut show: impl FnMut(&mut Listing, Vec<R>) -> Result<(), Failure>,
         if_empty: &str,
     ) -> Result<(), Failure> {
@@ -62,16 +75,16 @@ impl Paging {
             (Listing::new(global), self.before.unwrap_or(u64::MAX), None);
         let mut found_any = false;
         while before > 1 && older.is_none() && !output::is_closed() {
-            let mut page = read(Latest::from(PAGE).before(before)).await?;
+            let mut page = read(before).await?;
             before = match page.last() {
-                Some(oldest) => oldest.key(),
+                Some(oldest) => number(oldest),
                 // Retention leaves gaps around the records that it spares.
                 None if found_any => before.saturating_sub(PAGE.into()),
                 None => break,
             };
             found_any = true;
             let shown = room.min(page.len() as u64);
-            older = page.split_off(shown as usize).first().map(|next| next.key() + 1);
+            older = page.split_off(shown as usize).first().map(|next| number(next) + 1);
             room -= shown;
             show(&mut listing, page)?;
         }

@@ -1,6 +1,7 @@
 //! The commands, in the order that `--help` lists them.
 
 mod approvals;
+mod artifacts;
 mod backtest;
 mod check;
 mod completions;
@@ -56,6 +57,8 @@ pub(crate) enum Command {
     Skills(skills::Args),
     /// List, search, add or delete an entity's memories
     Memories(memories::Args),
+    /// List an entity's artifacts, their history and their provenance
+    Artifacts(artifacts::Args),
     /// List an entity's signals
     Signals(history::Signals),
     /// List an entity's wakes, or show one
@@ -77,7 +80,7 @@ pub(crate) enum Command {
     Identity(identity::Command),
     /// Check the ledgers' hash chains and signatures
     Verify(verify::Args),
-    /// Run the kernel's journals again, with no model or tool
+    /// Run the kernel's journals again, and check or re-execute artifacts, with no model or tool
     Replay(replay::Args),
     /// Print all that is stored about an entity, as JSON
     Export(control::One),
@@ -109,6 +112,7 @@ impl Command {
             Self::FollowUps(args) => follow_ups::run(args, global).await,
             Self::Skills(args) => skills::run(args, global).await,
             Self::Memories(args) => memories::run(args, global).await,
+            Self::Artifacts(args) => artifacts::run(args, global).await,
             Self::Signals(args) => history::signals(args, global).await,
             Self::Wakes(args) => wakes::run(args, global).await,
             Self::Actions(args) => history::actions(args, global).await,

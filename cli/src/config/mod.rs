@@ -186,6 +186,10 @@ impl File {
         self.locate(built.await).map(Some)
     }
 
+    pub(crate) fn has_model(&self) -> bool {
+        self.document.model.is_some()
+    }
+
     async fn control_in(&self, store: Database) -> Result<Handle, Failure> {
         Ok(idle(self.name()).policy(self.policy.clone()).store(store).quiet().build().await?)
     }

@@ -3,6 +3,9 @@
 #![cfg(unix)]
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
+mod artifacts;
+#[path = "../../../tests/server/audit.rs"]
+mod audit;
 mod backtest;
 mod beside;
 mod checking;

@@ -2,6 +2,8 @@
 
 mod actions;
 mod agents;
+#[cfg(feature = "artifacts")]
+mod artifacts;
 mod asked;
 mod entities;
 mod events;
@@ -51,6 +53,8 @@ pub(super) fn routes() -> Router<App> {
         goals::routes(),
         follow_ups::routes(),
         memories::routes(),
+        #[cfg(feature = "artifacts")]
+        artifacts::routes(),
         wakes::routes(),
         ledger::routes(),
         actions::routes(),
@@ -66,6 +70,8 @@ pub(super) fn routes() -> Router<App> {
     let describe = async move |OriginalUri(uri): OriginalUri| {
         Json(openapi::mounted_at(&document, uri.path().strip_suffix(DOCUMENT).unwrap_or_default()))
     };
+    #[cfg(feature = "artifacts")]
+    let router = router.route_layer(Extension(artifacts::Replaying::default()));
     router
         .route(DOCUMENT, get(describe))
         .method_not_allowed_fallback(wrong_method)

@@ -62,6 +62,7 @@ pub(super) fn complete(operation: &mut Operation, path: &str, tag: &str, role: O
         let (schema, description) = match name {
             "agent" => (String::schema(), "The agent's name.".into()),
             "skill" => (String::schema(), "The skill's name.".into()),
+            "artifact" => (String::schema(), "The artifact's kind, a slash and its id.".into()),
             "goal" => (String::schema(), "The goal's key.".into()),
             "wake" | "follow_up" | "memory" | "version" => {
                 (u64::schema(), format!("The {}'s number.", name.replace('_', "-")))

@@ -60,6 +60,8 @@ struct EntityPage<'a> {
     goals: Vec<&'a Goal>,
     follow_ups: &'a [FollowUp],
     parked: Vec<view::Signal>,
+    /// The words and the address of each link to its artifacts.
+    artifacts: Vec<(String, String)>,
 }
 
 pub(super) async fn entity(State(app): State<App>, Visit(visitor, which): Visit<Which>) -> Page {
@@ -72,6 +74,10 @@ pub(super) async fn entity(State(app): State<App>, Visit(visitor, which): Visit<
     let (dossier, wakes, all_paused) =
         tokio::try_join!(scope.read(id, |_| needs.to_vec()), scope.wakes(id, latest), scope.is_paused())?;
     let entity = &dossier.entity;
+    #[cfg(feature = "artifacts")]
+    let artifacts = super::artifacts::Line::links(visitor, place).await;
+    #[cfg(not(feature = "artifacts"))]
+    let artifacts = Vec::new();
 
     let mut goals = Vec::from_iter(dossier.goals.iter().filter(|goal| which.closed || goal.is_open()));
     goals.sort_by_key(|goal| (!goal.is_open(), Reverse(goal.priority)));
@@ -95,6 +101,7 @@ pub(super) async fn entity(State(app): State<App>, Visit(visitor, which): Visit<
         goals,
         follow_ups: &entity.agenda.follow_ups,
         parked: parked.take(PARKED).cloned().map(Into::into).collect(),
+        artifacts,
     })
 }
 

@@ -53,16 +53,25 @@ impl<'a> Claims<'a> {
         Self { run, nth }
     }
 
-    fn entailed(&self) -> usize {
-        self.run.claims.iter().filter(|claim| claim.support == Support::Entailed).count()
+    fn tally(&self) -> String {
+        let Journal { claims, answer, .. } = self.run;
+        let entailed = claims.iter().filter(|claim| claim.support == Support::Entailed).count();
+        let which = if answer.is_none() { ", in the last answer that was checked" } else { "" };
+        format!("{entailed} of {} entailed{which}", claims.len())
     }
 
-    fn tone(support: &Support) -> &'static str {
+    /// The class that colours the meaning in this place, from 1.
+    fn rank(place: usize) -> &'static str {
+        if place == 1 { "live" } else { "warn" }
+    }
+
+    /// In a word, and the class that colours it.
+    fn verdict(support: &Support) -> (&'static str, &'static str) {
         match support {
-            Support::Entailed => "good",
-            Support::Contradicted => "bad",
-            Support::Unsupported => "warn",
-            Support::Unchecked => "calm",
+            Support::Entailed => ("Entailed", "good"),
+            Support::Contradicted => ("Contradicted", "bad"),
+            Support::Unsupported => ("Unsupported", "warn"),
+            Support::Unchecked => ("Unchecked", "calm"),
         }
     }
 }

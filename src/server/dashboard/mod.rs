@@ -4,7 +4,11 @@
 //! is mounted, or what a proxy has cut from its address.
 
 mod action;
+#[cfg(feature = "artifacts")]
+mod artifacts;
 mod chart;
+#[cfg(feature = "artifacts")]
+mod drawing;
 mod entity;
 mod findings;
 mod login;
@@ -45,7 +49,11 @@ static VERSION: LazyLock<u32> =
     LazyLock::new(|| Digest::of(&[STYLESHEET, SCRIPT, ICON].map(str::as_bytes)).short() as u32);
 
 pub(super) fn routes() -> Router<App> {
-    Router::new()
+    let router = Router::new();
+    #[cfg(feature = "artifacts")]
+    let router =
+        router.route("/artifacts", get(artifacts::artifacts)).route("/artifact", get(artifacts::artifact));
+    router
         .route("/", get(overview::overview))
         // `Router::nest` serves the root with a trailing slash or without, never both, so links can't lead there.
         .route("/overview", get(overview::overview))

@@ -119,6 +119,17 @@ impl WakePage<'_> {
         self.record.map_or(so_far, |record| record.usage)
     }
 
+    /// The class that colours what a part posted.
+    fn tone(kind: &str) -> &'static str {
+        match kind {
+            "message" | "answer" => "live",
+            "call" => "good",
+            "veto" | "error" => "bad",
+            "left" | "cancelled" => "warn",
+            _ => "calm",
+        }
+    }
+
     fn is_interrupted(&self) -> bool {
         self.entity.underway.as_ref().is_some_and(|wake| wake.lease_until < self.visitor.now)
     }

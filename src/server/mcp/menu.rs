@@ -22,6 +22,8 @@ pub(super) struct Item {
     pub(super) entity_argument: Option<String>,
     /// The name of the agent's tool that it stands for, if it is not one of ours.
     pub(super) governed: Option<String>,
+    /// Whether it is kept from tokens that only read.
+    pub(super) for_operators: bool,
     pub(super) run: Box<dyn Fn(Value, Call) -> BoxFuture<'static, Reply> + Send + Sync>,
 }
 
@@ -41,6 +43,16 @@ impl Menu {
             Item::ours("update_goal", changes(true), goals::update).for_an_entity(),
             Item::ours("wake", acts(false), acting::wake).for_an_entity(),
         ]);
+        #[cfg(feature = "artifacts")]
+        menu.0.extend(
+            [
+                Item::ours("list_artifacts", reads(), super::artifacts::list),
+                Item::ours("list_artifact_commits", reads(), super::artifacts::commits),
+                Item::ours("list_artifact_changes", reads(), super::artifacts::changes),
+                Item::ours("get_artifact_graph", reads(), super::artifacts::graph),
+            ]
+            .map(|item| Item { for_operators: true, ..item.for_an_entity() }),
+        );
 
         for (at, tool) in governed.iter().enumerate() {
             let has_it = |tools: &[Governed], name: &str| tools.iter().any(|it| it.name() == name);
@@ -83,6 +95,7 @@ impl Item {
         // Clients refuse the whole list if one tool leaves this unsaid.
         schema.insert("type".into(), "object".into());
         Self {
+            for_operators: hints.read_only_hint != Some(true),
             tool: rmcp::model::Tool::new(spec.name, spec.description, schema).annotate(hints),
             entity_argument: None,
             governed: None,
@@ -115,10 +128,6 @@ impl Item {
             properties.insert(name.clone(), json!({"type": "string", "description": description}));
         }
         Self { entity_argument: Some(name), ..self }
-    }
-
-    pub(super) fn only_reads(&self) -> bool {
-        self.tool.annotations.as_ref().is_some_and(|hints| hints.read_only_hint == Some(true))
     }
 }
 

@@ -3,6 +3,8 @@
 //! A [`Server`](super::Server) has it at `/mcp`, and [`serve_stdio`] on the standard streams.
 
 mod acting;
+#[cfg(feature = "artifacts")]
+mod artifacts;
 mod call;
 mod goals;
 mod menu;

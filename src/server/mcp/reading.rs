@@ -11,8 +11,8 @@ use crate::server::view;
 use crate::store::Latest;
 
 /// A page goes into a model's context, so it is bounded in items and in bytes.
-const PAGE: u32 = 20;
-const PAGE_BYTES: usize = 32_000;
+pub(super) const PAGE: u32 = 20;
+pub(super) const PAGE_BYTES: usize = 32_000;
 
 /// Lists the entities that the agent looks after, with the state and the next wake of each.
 #[derive(Deserialize, JsonSchema)]
@@ -96,7 +96,7 @@ fn latest(cursor: Option<u64>) -> Latest {
 }
 
 /// The first items that fit, each whole. Each comes with the cursor that goes on after it.
-fn page(all: impl Iterator<Item = (impl Serialize, impl Serialize)>) -> Value {
+pub(super) fn page(all: impl Iterator<Item = (impl Serialize, impl Serialize)>) -> Value {
     let (mut items, mut used, mut last) = (Vec::new(), 0, None);
     for (cursor, item) in all {
         let item = json!(item);

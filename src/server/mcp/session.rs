@@ -58,7 +58,7 @@ impl ServerHandler for Session {
     ) -> Result<ListToolsResult, ErrorData> {
         let offered = self.desk.menu.items().filter(|item| match &item.governed {
             Some(tool) => self.caller.runs().is_ok() && self.caller.token.rights.cover_tool(tool),
-            None => item.only_reads() || self.caller.has(Role::Operator),
+            None => !item.for_operators || self.caller.has(Role::Operator),
         });
         Ok(ListToolsResult::with_all_items(offered.map(|item| item.tool.clone()).collect()))
     }
@@ -74,7 +74,7 @@ impl ServerHandler for Session {
         let result = async {
             if item.governed.is_some() {
                 self.caller.runs()?;
-            } else if !item.only_reads() {
+            } else if item.for_operators {
                 self.caller.require(Role::Operator)?;
             }
             let mut arguments = request.arguments.unwrap_or_default();

@@ -3,6 +3,8 @@
 
 mod action;
 mod agent;
+#[cfg(feature = "artifacts")]
+mod artifact;
 mod entity;
 mod event;
 mod memory;
@@ -14,6 +16,13 @@ mod wake;
 pub(super) use action::state as action_state;
 pub use action::{Action, ActionState, Party};
 pub use agent::{Agent, AgentKind};
+#[cfg(feature = "artifacts")]
+pub(super) use artifact::keep_nearest;
+#[cfg(feature = "artifacts")]
+pub use artifact::{
+    Artifact, ArtifactChange, ArtifactCommit, ArtifactEdge, ArtifactField, ArtifactGraph, ArtifactNode,
+    ArtifactReplay, ArtifactSummary, artifacts_of,
+};
 pub use entity::{Cadence, Entity, EntityState, FollowUp, Goal, Signal, SignalState, Spend, Spending};
 pub use event::{Event, Happening};
 pub use memory::Memory;

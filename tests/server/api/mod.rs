@@ -2,6 +2,7 @@
 
 mod access;
 mod actions;
+mod artifacts;
 mod entities;
 mod events;
 mod goals;

@@ -54,7 +54,7 @@ async fn every_operation_needs_a_token_and_every_change_its_role() {
 
         let (role, outsiders) = match method.as_str() {
             "POST" if template.contains("/actions/") => ("approver", [READER, OPERATOR]),
-            "GET" if !["get_data", "export_entity"].contains(&id.as_str()) => {
+            "GET" if !["get_data", "export_entity"].contains(&id.as_str()) && !id.contains("artifact") => {
                 assert_eq!(described["security"], json!([{"bearer": []}]), "{id}");
                 continue;
             }
@@ -157,10 +157,21 @@ async fn schemathesis_finds_no_5xx_and_no_reply_off_its_schema() {
     Memory::new().of(&watcher, "acme/api").unwrap().add(Kind::Semantic, "It is calm.").await.unwrap();
     watcher.finished("acme/api", 1).await.unwrap();
 
+    let auditor = crate::audit::auditor(0);
+    let mut patch = wakeloop::artifact::Patch::default();
+    patch.put_json(&"expense/taxi".parse().unwrap(), json!({"what": "taxi", "euros": 40})).unwrap();
+    let context = wakeloop::artifact::Context::open(&watcher.shelf("acme/api").unwrap());
+    context.commit(&patch, "").await.unwrap();
+    auditor.settle(&context).await.unwrap();
+
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("SKILL.md"), "---\nname: deploy\ndescription: Ships.\n---\nGo.")
         .unwrap();
     let skills = wakeloop::kernel::skill::Skills::in_folders([folder.path()]).library(&watcher);
-    let site = Site::with(|it| it, |it| it.agent(watcher).kernel(kernel).skills(skills)).await;
+    let site = Site::with(
+        |it| it,
+        |it| it.agent(watcher).kernel(kernel).skills(skills).reactor("watcher", None, auditor),
+    )
+    .await;
     println!("{}", client("openapi.py", &[&site.url, OWNER]).await);
 }

@@ -11,7 +11,7 @@ use wakeloop::tool::from_fn;
 use wakeloop::wake::Move;
 use wakeloop::{Action, Transcript, Usage, Wake, governed, proactive};
 
-use super::{example, runs};
+use super::{example, runs, together};
 use crate::site::{OWNER, client, tokens};
 
 const PICTURES: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/dashboard");
@@ -108,4 +108,14 @@ async fn a_person_watches_a_run_and_reads_its_claims() {
 async fn every_page_fits_a_desktop_and_a_phone() {
     let url = serve(tokens().agent(example::repo_watcher().await)).await;
     client("browser.py", &["look", &url, OWNER, PICTURES]).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "run scripts/test-clients"]
+async fn a_person_reads_a_teams_events_and_traces_an_answer() {
+    let office = proactive("office", crate::audit::auditor(0)).store(Database::memory().await.unwrap());
+    let office = office.control_only().quiet().build().await.unwrap();
+    together::newsroom(&office, "news").await;
+    crate::audit::march(&office, "travel").await;
+    client("browser.py", &["together", &serve(tokens().agent(office)).await, OWNER, PICTURES]).await;
 }

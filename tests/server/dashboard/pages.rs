@@ -282,6 +282,6 @@ async fn a_wake_shows_who_in_a_team_said_what() {
     site.process.finish(turn, |turn| turn.end(Ok(transcript))).await;
 
     let page = site.page(FIRST_WAKE).await;
-    shows(&page, &[r#"<b>critic</b> <span class="tag">message</span> Too short."#, "&#60;x-out&#62;draft."]);
+    shows(&page, &["<b>critic</b>", "Too short.", "&#60;x-out&#62;draft."]);
     hides(&page, &["<x-out"]);
 }

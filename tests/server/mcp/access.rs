@@ -7,13 +7,16 @@ use wakeloop::testing::suite::Puppet;
 use super::{Client, Outside, bare_call, started};
 use crate::site::{ACME, APPROVER, OPERATOR, OWNER, READER, Site, answer};
 
-/// A good call of each tool that is about an entity. The first four only read.
-fn calls(entity: &str) -> [(&'static str, Value); 8] {
+/// A good call of each tool that is about an entity. The first four are for any token.
+fn calls(entity: &str) -> [(&'static str, Value); 11] {
     [
         ("get_report", json!({"entity": entity})),
         ("list_wakes", json!({"entity": entity})),
         ("list_actions", json!({"entity": entity})),
         ("list_goals", json!({"entity": entity})),
+        ("list_artifacts", json!({"entity": entity})),
+        ("list_artifact_commits", json!({"entity": entity})),
+        ("list_artifact_changes", json!({"entity": entity})),
         ("add_goal", json!({"entity": entity, "title": "T", "objective": "O"})),
         ("update_goal", json!({"entity": entity, "key": "T", "scratchpad": "S"})),
         ("post", json!({"entity": entity, "text": "hi"})),

@@ -16,7 +16,8 @@ async fn a_kernels_governed_tools_are_offered_once_as_it_shows_them_with_an_enti
     let client = Client::at(&format!("{}/mcp/mailer", site.url), OWNER).await;
 
     let ours = "list_entities get_report list_wakes list_actions list_goals add_goal update_goal wake";
-    assert_eq!(client.names().await.join(" "), format!("{ours} mail"));
+    let artifacts = "list_artifacts list_artifact_commits list_artifact_changes get_artifact_graph";
+    assert_eq!(client.names().await.join(" "), format!("{ours} {artifacts} mail"));
     let offered = client.0.list_all_tools().await.unwrap().pop().unwrap();
     let mut schema = offered.schema_as_json_value();
     assert_eq!(schema["properties"].as_object_mut().unwrap().remove("entity").unwrap()["type"], "string");
@@ -31,7 +32,11 @@ async fn every_tool_is_described_and_says_whether_it_changes_anything() {
     for tool in Client::of(&site, OPERATOR).await.0.list_all_tools().await.unwrap() {
         let (name, hints) = (&*tool.name, tool.annotations.unwrap());
         assert!(tool.description.unwrap().ends_with('.'), "{name}");
-        assert_eq!(hints.read_only_hint, Some(name.starts_with("list_") || name == "get_report"), "{name}");
+        assert_eq!(
+            hints.read_only_hint,
+            Some(name.starts_with("list_") || name.starts_with("get_")),
+            "{name}"
+        );
         assert_eq!(hints.destructive_hint == Some(true), ["update_goal", "post"].contains(&name), "{name}");
         assert_eq!(hints.open_world_hint, Some(["wake", "post"].contains(&name)), "{name}");
     }
@@ -47,7 +52,7 @@ async fn names_that_clash_get_a_prefix_and_the_tool_gets_its_own_arguments() {
     site.process.start("f").await.unwrap();
     let client = Client::of(&site, OPERATOR).await;
 
-    assert_eq!(client.names().await[7..], ["wake", "agent_agent_wake", "agent_wake", "link"]);
+    assert_eq!(client.names().await[12..], ["agent_agent_wake", "agent_wake", "link"]);
     client.ok("agent_agent_wake", json!({"entity": "f", "text": "up"})).await;
     client.ok("link", json!({"wakeloop_entity": "f", "entity": "e"})).await;
     assert_eq!(outside.seen(), [json!({"text": "up"}), json!({"entity": "e"})]);

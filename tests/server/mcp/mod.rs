@@ -2,6 +2,7 @@
 
 mod access;
 mod acting;
+mod artifacts;
 mod goals;
 mod menu;
 mod reading;
