@@ -24,7 +24,7 @@ mod progress;
 mod prompts;
 mod receipt;
 mod record;
-mod relevance;
+pub(crate) mod relevance;
 mod replay;
 mod router;
 mod run;

@@ -22,7 +22,7 @@ pub(super) fn ranked<'a>(query: &str, texts: impl Iterator<Item = &'a str>) -> V
 }
 
 /// The same, by terms of any kind.
-pub(super) fn ranked_by<T: Ord>(
+pub(crate) fn ranked_by<T: Ord>(
     query: impl Iterator<Item = T>,
     texts: impl Iterator<Item: Iterator<Item = T>>,
 ) -> Vec<(usize, f64)> {

@@ -1,9 +1,12 @@
-//! Opens a file within a folder, if it is an ordinary one.
+//! Opens, reads and finds the ordinary files within a folder.
 
+use std::ffi::OsStr;
 use std::io;
 use std::path::Path;
 
-use cap_std::fs::{Dir, File, OpenOptions};
+use cap_std::fs::{Dir, DirEntry, File, OpenOptions};
+
+use crate::domain::text::quote;
 
 pub(crate) fn ensure(holds: bool, otherwise: &str) -> io::Result<()> {
     if holds { Ok(()) } else { Err(io::Error::other(otherwise)) }
@@ -21,4 +24,75 @@ pub(crate) fn open_regular(folder: &Dir, path: &Path) -> io::Result<(File, u64)>
     let metadata = file.metadata()?;
     ensure(metadata.is_file(), "it is not a regular file")?;
     Ok((file, metadata.len()))
+}
+
+/// A file's whole text, which is UTF-8 unless a byte-order mark says otherwise.
+#[cfg(any(feature = "artifacts", feature = "skills"))]
+pub(crate) fn read_text(folder: &Dir, path: &Path, limit: usize, too_large: &str) -> io::Result<String> {
+    use io::Read as _;
+
+    let mut bytes = Vec::new();
+    open_regular(folder, path)?.0.take(limit as u64 + 1).read_to_end(&mut bytes)?;
+    ensure(bytes.len() <= limit, too_large)?;
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    ensure(!is_malformed && !text.contains('\0'), "it is not text in UTF-8: save it as that")?;
+    Ok(text.into_owned())
+}
+
+#[cfg(any(feature = "artifacts", feature = "skills"))]
+pub(crate) fn with_unix_lines(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
+}
+
+/// Given an entry's folder, the entry and its path.
+type Visit<'a> = dyn FnMut(&Dir, &DirEntry, &str) -> io::Result<()> + 'a;
+
+/// Visits all that is below a folder, other than folders. It follows no link.
+pub(crate) struct Walk<'a> {
+    skips: &'a dyn Fn(&OsStr) -> bool,
+    /// What to do about too many entries.
+    advice: &'a str,
+    entries: usize,
+}
+
+impl<'a> Walk<'a> {
+    /// These bound a walk, which can't be cancelled.
+    const MAX_ENTRIES: usize = 10_000;
+    const MAX_DEPTH: usize = 64;
+
+    pub(crate) fn new(skips: &'a dyn Fn(&OsStr) -> bool, advice: &'a str) -> Self {
+        Self { skips, advice, entries: 0 }
+    }
+
+    pub(crate) fn folder(&mut self, folder: &Dir, prefix: &str, visit: &mut Visit<'_>) -> io::Result<()> {
+        ensure(prefix.matches('/').count() <= Self::MAX_DEPTH, "its folders are nested too deeply")?;
+        for entry in folder.entries()? {
+            let entry = entry?;
+            let name = entry.file_name();
+            if (self.skips)(&name) {
+                continue;
+            }
+            self.entries += 1;
+            if self.entries > Self::MAX_ENTRIES {
+                let (limit, advice) = (Self::MAX_ENTRIES, self.advice);
+                return Err(io::Error::other(format!("it is over the limit of {limit} entries: {advice}")));
+            }
+            // Replacement characters could give two files one name.
+            let name =
+                name.into_string().unwrap_or_else(|raw| raw.as_encoded_bytes().escape_ascii().to_string());
+            let path = format!("{prefix}{name}");
+            let inner = entry.metadata().and_then(|metadata| match metadata.is_dir() {
+                true => entry.open_dir().map(Some),
+                false => visit(folder, &entry, &path).map(|()| None),
+            });
+            match inner {
+                Ok(Some(inner)) => self.folder(&inner, &format!("{path}/"), visit)?,
+                Ok(None) => {}
+                // It was removed during the walk.
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                Err(error) => return Err(io::Error::other(format!("{}: {error}", quote(&path, 200)))),
+            }
+        }
+        Ok(())
+    }
 }

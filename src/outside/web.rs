@@ -51,6 +51,13 @@ impl Body {
         })
     }
 
+    #[cfg(feature = "artifacts")]
+    pub(crate) fn is_html(&self) -> bool {
+        self.kind
+            .as_ref()
+            .is_some_and(|kind| matches!(kind.essence_str(), "text/html" | "application/xhtml+xml"))
+    }
+
     pub(crate) fn output(&self) -> Result<Output, String> {
         Ok(Output { bytes: self.text()?.into(), cut_at: self.is_cut.then_some(self.bytes.len()) })
     }

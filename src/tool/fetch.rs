@@ -60,14 +60,25 @@ impl Fetch {
         Self { max_bytes, ..self }
     }
 
-    async fn get(&self, url: Url) -> Result<String, BoxError> {
+    /// The body of a successful response, from an allowed host and in time.
+    pub(crate) async fn body(&self, url: &str) -> Result<Body, BoxError> {
+        let url =
+            Url::parse(url).map_err(|_| NotDone::because("`url` must be a full http:// or https:// URL"))?;
+        self.hosts.check(&url)?;
+        match tokio::time::timeout(self.timeout, self.get(url)).await {
+            Ok(body) => Ok(body.map_err(|error| describe(&*error))?),
+            Err(_) => Err(format!("the request took longer than {}", human(self.timeout)).into()),
+        }
+    }
+
+    async fn get(&self, url: Url) -> Result<Body, BoxError> {
         let response = self.client.get(url).send().await.map_err(reqwest::Error::without_url)?;
         let status = response.status();
         let body = Body::read(response, self.max_bytes).await?;
         if !status.is_success() {
             return Err(format!("HTTP {status}: {}", quote(&body.text().unwrap_or_default(), 500)).into());
         }
-        Ok(body.output()?.text(&Secrets::default()))
+        Ok(body)
     }
 }
 
@@ -84,13 +95,8 @@ impl Tool for Fetch {
     }
 
     async fn call(&self, arguments: Value, _: &Context) -> Result<Value, BoxError> {
-        let url = arguments["url"].as_str().and_then(|url| Url::parse(url).ok());
-        let url = url.ok_or_else(|| NotDone::because("`url` must be a full http:// or https:// URL"))?;
-        self.hosts.check(&url)?;
-        match tokio::time::timeout(self.timeout, self.get(url)).await {
-            Ok(text) => Ok(text.map_err(|error| describe(&*error))?.into()),
-            Err(_) => Err(format!("the request took longer than {}", human(self.timeout)).into()),
-        }
+        let body = self.body(arguments["url"].as_str().unwrap_or_default()).await?;
+        Ok(body.output()?.text(&Secrets::default()).into())
     }
 }
 

@@ -107,6 +107,17 @@ impl Files {
         }))
     }
 
+    /// Does blocking work in the folder.
+    #[cfg(feature = "artifacts")]
+    pub(crate) async fn visit<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Dir) -> io::Result<T> + Send + 'static,
+    ) -> Result<T, String> {
+        let folder = self.folder.clone();
+        let done = tokio::task::spawn_blocking(move || work(&folder)).await;
+        done.map_err(|error| error.to_string())?.map_err(|error| why(&error))
+    }
+
     fn tool<A>(
         &self,
         name: &str,
@@ -125,10 +136,13 @@ impl Files {
 }
 
 fn refusal(verb: &str, path: &str, error: &io::Error) -> NotDone {
+    NotDone::because(format!("cannot {verb} {}: {}", quote(path, 200), why(error)))
+}
+
+fn why(error: &io::Error) -> String {
     // cap-std reports a way out as a denial that did not come from the system.
     let outside = error.kind() == io::ErrorKind::PermissionDenied && error.raw_os_error().is_none();
-    let why = if outside { OUTSIDE.into() } else { error.to_string() };
-    NotDone::because(format!("cannot {verb} {}: {why}", quote(path, 200)))
+    if outside { OUTSIDE.into() } else { error.to_string() }
 }
 
 fn read(folder: &Dir, path: &str, offset: u64) -> io::Result<String> {

@@ -17,7 +17,7 @@ mod retention;
 mod search;
 mod tools;
 mod vector;
-mod words;
+pub(crate) mod words;
 
 use std::fmt;
 use std::sync::Arc;

@@ -12,7 +12,7 @@ const FILLER: [&str; 66] = [
 ];
 
 /// The terms in order, with repeats.
-pub(super) fn terms(text: &str) -> Vec<String> {
+pub(crate) fn terms(text: &str) -> Vec<String> {
     let (lower, mut terms) = (text.to_lowercase(), Vec::new());
     for word in lower.split(|c: char| !c.is_alphanumeric()) {
         if word.is_ascii() {

@@ -1,7 +1,7 @@
 //! One `SKILL.md`. What keeps it from being used is an error, and any other departure from the format is a note.
 
 use std::collections::BTreeMap;
-use std::io::{self, Read as _};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use cap_std::fs::Dir;
@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::domain::Invalid;
 use crate::domain::text::{one_line, quote};
-use crate::outside::file::{ensure, open_regular};
+use crate::outside::file::{read_text, with_unix_lines};
 
 /// All the versions that are kept of it must fit in one document.
 pub(super) const MAX_BYTES: usize = 128 << 10;
@@ -92,20 +92,12 @@ pub(super) fn fault(path: &Path, cause: impl ToString) -> Invalid {
     }
 }
 
-pub(super) fn with_unix_lines(text: &str) -> String {
-    text.replace("\r\n", "\n").replace('\r', "\n")
-}
-
 fn text_of(path: &Path) -> io::Result<String> {
     // The user chose this file, so it may be a link to anywhere.
     let path = path.canonicalize()?;
     let folder = Dir::open_ambient_dir(path.with_file_name(""), cap_std::ambient_authority())?;
-    let (file, _) = open_regular(&folder, path.file_name().unwrap_or_default().as_ref())?;
-    let mut bytes = Vec::new();
-    file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    ensure(bytes.len() <= MAX_BYTES, "it is over the limit of 128 KiB: move some of it to files beside it")?;
-    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
-    ensure(!is_malformed && !text.contains('\0'), "it is not text in UTF-8: save it as that")?;
+    let too_large = "it is over the limit of 128 KiB: move some of it to files beside it";
+    let text = read_text(&folder, path.file_name().unwrap_or_default().as_ref(), MAX_BYTES, too_large)?;
     Ok(with_unix_lines(&text))
 }
 

@@ -8,12 +8,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::file::with_unix_lines;
 use super::guide::Room;
 use super::{History, Library, Refinement, Refining, Skills, prompts};
 use crate::domain::text::{check_size, draws_nothing, is_hidden};
 use crate::domain::{BoxError, Error, ToolSpec};
 use crate::govern::NotDone;
+use crate::outside::file::with_unix_lines;
 use crate::tool::{Context, Governed, Tool, from_fn, governed};
 
 /// About as much as a person reads with care.

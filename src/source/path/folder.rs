@@ -1,22 +1,18 @@
 //! A folder: which files below it were added, changed or removed.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io::{self, Read};
 
 use cap_std::fs::{Dir, DirEntry};
 use serde_json::{Value, json};
 
-use crate::domain::text::quote;
-use crate::outside::file::{ensure, open_regular};
+use crate::outside::file::{Walk, ensure, open_regular};
 use crate::source::news::{Room, fingerprint};
 use crate::source::{Look, MAX_CURSOR, Seen};
 
 /// A larger file is judged by its size and time, since every file is read at every look.
 const MAX_READ: u64 = 256 << 10;
-/// These bound a walk, which can't be cancelled. More files than this would never fit the cursor.
-const MAX_ENTRIES: usize = 10_000;
-const MAX_DEPTH: usize = 64;
 const DIGITS: usize = 8;
 /// No path holds this.
 const SEPARATOR: &str = "//";
@@ -26,9 +22,10 @@ const ADVICE: &str = "watch a subfolder, or leave some out with `ignore`";
 type Listing = BTreeMap<String, String>;
 
 pub(super) fn see(folder: &Dir, ignored: &[OsString], look: &Look) -> io::Result<Seen> {
-    let mut walk = Walk { ignored, found: Listing::new(), entries: 0 };
-    walk.folder(folder, "")?;
-    let now = walk.found;
+    let (mut now, is_ignored) = (Listing::new(), |name: &OsStr| ignored.iter().any(|it| it == name));
+    Walk::new(&is_ignored, ADVICE).folder(folder, "", &mut |folder, entry, path| {
+        examine(folder, entry).map(|print| _ = now.insert(path.into(), print))
+    })?;
     let too_many =
         format!("its {} files are over the limit of {MAX_CURSOR} bytes of cursor: {ADVICE}", now.len());
     ensure(pack(&now).to_string().len() <= MAX_CURSOR, &too_many)?;
@@ -54,55 +51,11 @@ pub(super) fn see(folder: &Dir, ignored: &[OsString], look: &Look) -> io::Result
     Ok(room.seen(json!(shown), pack(&known)))
 }
 
-struct Walk<'a> {
-    ignored: &'a [OsString],
-    found: Listing,
-    entries: usize,
-}
-
-impl Walk<'_> {
-    fn folder(&mut self, folder: &Dir, prefix: &str) -> io::Result<()> {
-        ensure(prefix.matches('/').count() <= MAX_DEPTH, "its folders are nested too deeply")?;
-        for entry in folder.entries()? {
-            let entry = entry?;
-            let name = entry.file_name();
-            if self.ignored.contains(&name) {
-                continue;
-            }
-            self.entries += 1;
-            if self.entries > MAX_ENTRIES {
-                return Err(io::Error::other(format!(
-                    "it is over the limit of {MAX_ENTRIES} entries: {ADVICE}"
-                )));
-            }
-            // Replacement characters could give two files one name.
-            let name =
-                name.into_string().unwrap_or_else(|raw| raw.as_encoded_bytes().escape_ascii().to_string());
-            let path = format!("{prefix}{name}");
-            match examine(folder, &entry) {
-                Ok(Found::Folder(inner)) => self.folder(&inner, &format!("{path}/"))?,
-                Ok(Found::File(print)) => _ = self.found.insert(path, print),
-                // It was removed during the walk.
-                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-                Err(error) => return Err(io::Error::other(format!("{}: {error}", quote(&path, 200)))),
-            }
-        }
-        Ok(())
-    }
-}
-
-enum Found {
-    Folder(Dir),
-    File(String),
-}
-
-/// Links are not followed, and pipes and devices are not opened.
-fn examine(folder: &Dir, entry: &DirEntry) -> io::Result<Found> {
+/// A file's fingerprint. Links are not followed, and pipes and devices are not opened.
+fn examine(folder: &Dir, entry: &DirEntry) -> io::Result<String> {
     let (name, metadata) = (entry.file_name(), entry.metadata()?);
     let mut content = Vec::new();
-    let kind = if metadata.is_dir() {
-        return entry.open_dir().map(Found::Folder);
-    } else if metadata.is_symlink() {
+    let kind = if metadata.is_symlink() {
         content = folder.read_link_contents(&name)?.into_os_string().into_encoded_bytes();
         "link"
     } else if !metadata.is_file() {
@@ -115,7 +68,7 @@ fn examine(folder: &Dir, entry: &DirEntry) -> io::Result<Found> {
         open_regular(folder, name.as_ref())?.0.take(MAX_READ).read_to_end(&mut content)?;
         "file"
     };
-    Ok(Found::File(fingerprint(&[kind.as_bytes(), &content], DIGITS)))
+    Ok(fingerprint(&[kind.as_bytes(), &content], DIGITS))
 }
 
 /// Each entry is a fingerprint, the length that its path shares with the one before, and the rest of the path.
