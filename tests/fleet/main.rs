@@ -4,6 +4,8 @@
 #![cfg(all(unix, feature = "postgres"))]
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
+#[cfg(feature = "artifacts")]
+mod artifacts;
 mod opening;
 mod pools;
 mod redis;
