@@ -5,13 +5,12 @@ use std::collections::BTreeMap;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use super::key::MAX_ID;
-use super::{Artifact, Context, Error, Patch, Reactor, Settled};
+use super::{Artifact, Context, Error, Failure, Key, Patch, Reactor, Settled};
 use crate::agent::{Agent, Transcript, Wake};
 use crate::domain::BoxError;
 use crate::domain::clock::Moment;
 use crate::domain::follow_up::FollowUp;
-use crate::domain::text::one_line;
+use crate::domain::text::{describe, one_line};
 use crate::tool::Governed;
 
 const GO_ON: &str = "Go on with the work that is left on the artifacts.";
@@ -40,7 +39,10 @@ impl Agent for Reactor {
         self.take_in(&wake, &context).await?;
         let mut looked = Ok(());
         for intake in &self.parts.intakes {
-            looked = looked.and(intake((wake.clone(), context.clone())).await);
+            match intake((wake.clone(), context.clone())).await {
+                Err(error) if looked.is_err() => wake.warn(one_line(&describe(&*error), 500)),
+                result => looked = looked.and(result),
+            }
         }
         let settled = self.settle_in(&wake, &context).await?;
         let standing = context.failures(MAX_WARNINGS).await?;
@@ -48,6 +50,10 @@ impl Agent for Reactor {
             wake.warn(format!("{} is not done: {}", failure.job, one_line(&failure.error, 500)));
         }
         looked?;
+        // Only a wake that fails backs off, and tells a person.
+        if let Some(Failure { job, error, .. }) = &settled.outage {
+            return Err(format!("{job} is not done: {error}").into());
+        }
         go_on(&wake, &settled);
         let output = match &self.parts.output {
             Some(output) => output(context.clone()).await?,
@@ -80,8 +86,9 @@ impl Reactor {
             let mut taken = Vec::clone(&known);
             for record in wake.claim().signals.iter().filter(|it| !known.contains(&it.number)) {
                 let Some(convert) = self.parts.signals.get(&record.signal.kind) else { continue };
-                let id = record.signal.id.clone().filter(|id| id.len() <= MAX_ID);
-                let id = id.unwrap_or_else(|| record.number.to_string());
+                let id = record.signal.id.clone().filter(|id| Key::new("signal", id).is_ok());
+                // A bare number could be another signal's id.
+                let id = id.unwrap_or_else(|| format!("signal#{}", record.number));
                 match convert(&id, &record.signal.payload, &mut patch) {
                     Ok(_) => taken.push(record.number),
                     Err(error) => warnings.push(format!(

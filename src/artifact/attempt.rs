@@ -39,8 +39,8 @@ pub(super) enum Ended {
     Stale,
     Needless,
     Committed,
-    /// With whether the producer's other jobs are likely to meet the same trouble.
-    Failed(Failure, bool),
+    /// Unless it is the producer's own error, its other jobs are likely to meet the same trouble.
+    Failed(Failure, wake::Cause),
 }
 
 impl Attempt {
@@ -115,11 +115,12 @@ impl Attempt {
             Tried::Needless => Ended::Needless,
             Tried::TooDeep => {
                 let error = format!("{depth} reactions in a row led to it, so it is taken for a cycle");
-                Ended::Failed(failure(&error, count + 1, true), false)
+                Ended::Failed(failure(&error, count + 1, true), wake::Cause::Error)
             }
             Tried::Failed(cause, error) => {
-                let counts = !matches!(cause, wake::Cause::Budget | wake::Cause::RateLimited);
-                Ended::Failed(failure(error, count + u32::from(counts), false), *cause != wake::Cause::Error)
+                let counts =
+                    !matches!(cause, wake::Cause::Budget | wake::Cause::RateLimited | wake::Cause::Account);
+                Ended::Failed(failure(error, count + u32::from(counts), false), *cause)
             }
             Tried::Succeeded => {
                 transaction.react(&self.due, self.revision, run, effects).await?;
@@ -134,8 +135,9 @@ impl Attempt {
             transaction.watch(job, "failed", &before.unwrap_or_default(), &after.unwrap_or_default());
             transaction.set(job.path("failed"), failure);
         }
+        let is_cut_off = matches!(ended, Ended::Failed(_, cause) if cause != wake::Cause::Error);
         // After the producer's own error, the same replies would only lead to it again.
-        if !effects.tape.paid.is_empty() && !matches!(ended, Ended::Failed(_, true)) {
+        if !effects.tape.paid.is_empty() && !is_cut_off {
             transaction.delete(job.path("draft"));
         }
         // This also keeps a job from making itself due.
@@ -202,17 +204,22 @@ impl Transaction<'_> {
                 continue;
             };
             let new = data.clone().map(|data| Record::new(&key, commit, data, Some(job.clone())));
+            // Its producer was renamed or replaced, and nobody else would ever withdraw it.
+            let maker = old.as_ref().and_then(|it| it.by.as_ref());
+            let adopts = !was_read && maker.is_some_and(|it| !self.line.producers.contains_key(&it.producer));
             // Another job derives the same, and this one must take over if that withdraws it.
-            let is_shared = !was_read && !is_ours && new.is_some() && digest(&new) == digest(&old);
+            let is_shared = !was_read && !is_ours && !adopts && new.is_some() && digest(&new) == digest(&old);
             match key == job.subject || is_shared {
                 true => run.watches.insert(key.clone(), digest(&new)),
                 false => run.watches.remove(&key),
             };
             if new.is_some() {
-                let owns = owned(&key) || (old.is_none() && !was_read);
+                let owns = owned(&key) || adopts || (old.is_none() && !was_read);
                 if owns { &mut run.owns } else { &mut run.updated }.insert(key.clone());
             }
-            changes.extend(Some(Change { commit, key, before: old, after: new }).filter(Change::is_real));
+            changes.extend(
+                Some(Change { commit, key, before: old, after: new }).filter(|it| adopts || it.is_real()),
+            );
         }
         Ok((changes, run))
     }

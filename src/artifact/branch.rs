@@ -6,13 +6,13 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::history::Rerun;
+use super::history::{Rerun, numbered};
 use super::job::{Reads, Run};
 use super::key::check_word;
 use super::line::{Line, View, branch_folder, within};
 use super::record::{Slot, data};
 use super::transaction::Transaction;
-use super::{Cause, Context, Error, Job, Key, Record, fields};
+use super::{Cause, Commit, Context, Error, Job, Key, Record, fields};
 use crate::domain;
 use crate::domain::text::one_line;
 
@@ -127,12 +127,22 @@ impl Transaction<'_> {
     }
 
     async fn merge(&mut self, branch: &str, branch_wins: bool) -> Result<Vec<Conflict>, Error> {
-        let theirs = View::open(self.rows, Some(branch)).await?;
-        let (changes, reruns) = theirs.between(theirs.line.fork.unwrap_or(0), theirs.line.commit).await?;
+        let side = View::open(self.rows, Some(branch)).await?;
+        let (changes, reruns) = side.between(side.line.fork.unwrap_or(0), side.line.commit).await?;
 
         let paths = Vec::from_iter(reruns.keys().map(|job| job.path("run")));
         let (mut runs, mut outdated) = (BTreeMap::<Job, _>::new(), BTreeSet::new());
+        // What was updated by a job that the main line has not run on the same inputs.
+        let mut apart = BTreeSet::new();
         for (rerun, ours) in reruns.into_values().zip(self.get_many(paths).await?) {
+            if ours != rerun.after {
+                // What it still watches, it only derived beside another job.
+                let updates = rerun
+                    .after
+                    .iter()
+                    .flat_map(|run| run.updated.iter().filter(|key| !run.watches.contains_key(*key)));
+                apart.extend(updates.cloned());
+            }
             runs.insert(rerun.job.clone(), merge_runs(rerun, ours, &mut outdated));
         }
 
@@ -146,11 +156,14 @@ impl Transaction<'_> {
             if ours.iter().chain(&theirs).all(to_derive) {
                 continue;
             }
-            // Two jobs that each added one to a counter agree on its value, and both are wrong.
+            // Two sides that each added one to a counter agree on its value, and both are wrong.
             let [our_job, their_job] = [&ours, &theirs].map(|side| side.as_ref()?.by.as_ref());
             let updates =
                 |job| !runs.get(job).and_then(Option::as_ref).is_some_and(|run| run.owns.contains(&key));
-            let may_agree = our_job.is_none() || our_job == their_job || !their_job.is_some_and(updates);
+            let is_same_work = their_job.is_some_and(|job| our_job == their_job || !updates(job));
+            let may_agree = (is_same_work && !apart.contains(&key))
+                || side.was_put(&theirs).await?
+                || self.was_put(&ours).await?;
             let three = [&change.before, &ours, &theirs].map(data);
             let merged = fields::merge("", three, may_agree, &mut |path, three| {
                 let [base, main, branch] = three.map(|side| side.cloned());
@@ -163,6 +176,18 @@ impl Transaction<'_> {
         }
         self.restore(artifacts, runs).await?;
         Ok(conflicts)
+    }
+}
+
+impl View<'_> {
+    /// Whether it is known to have been put or removed from outside, with no look at what was there.
+    async fn was_put(&self, slot: &Slot) -> Result<bool, Error> {
+        let Some(record) = slot else { return Ok(true) };
+        if record.by.is_some() {
+            return Ok(false);
+        }
+        let commit = self.get::<Commit>(numbered("commit", record.version)).await?;
+        Ok(commit.is_some_and(|it| matches!(it.cause, Cause::Input { .. }) && it.reads.is_empty()))
     }
 }
 

@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::job::Due;
 use super::key::check_word;
 use super::line::{Root, View, within};
+use super::record::digest;
 use super::rows::{Cells, Rows};
 use super::transaction::Transaction;
 use super::{Artifact, Error, Failure, Item, Job, Key, Patch, Record};
@@ -182,9 +183,10 @@ impl Context {
         let key = Key::of::<T>(id)?;
         loop {
             let (mut transaction, mut patch) = (self.begin().await?, Patch::default());
-            let old = transaction.slot(&key).await?.map(|record| record.parse::<T>()).transpose()?;
+            let slot = transaction.slot(&key).await?;
+            let old = slot.as_ref().map(|record| record.parse::<T>()).transpose()?;
             patch.put(id, &change(old.map(|item| item.value)))?;
-            transaction.input(&patch, "").await?;
+            transaction.input_after([(key.clone(), digest(&slot))].into(), &patch, "").await?;
             if transaction.end().await? {
                 return Ok(key);
             }

@@ -28,7 +28,7 @@ pub struct Commit {
     pub parent: Digest,
     /// The context's hash after it.
     pub hash: Digest,
-    /// The digest of each artifact or listing that a reaction read, or `None` where it found nothing.
+    /// The digest of each artifact or listing that a reaction or an update read, or `None` where it found nothing.
     pub reads: BTreeMap<Key, Option<Digest>>,
     /// How many artifacts it changed.
     pub changed: usize,

@@ -80,7 +80,7 @@ pub struct Failure {
     pub job: Job,
     /// What went wrong.
     pub error: String,
-    /// How many tries in a row have failed. Those that a budget or a rate limit cut off don't count.
+    /// How many tries in a row have failed. Those that a budget, a rate limit or a refused account cut off don't count.
     pub count: u32,
     /// Whether it ended a cycle, and so waits for a change and not for its turn.
     pub parked: bool,

@@ -9,7 +9,7 @@ use crate::domain::text::{check_name, check_size};
 use crate::domain::{Digest, Invalid};
 
 /// With a kind, a producer and a branch beside it, an id still fits in a document's key.
-pub(super) const MAX_ID: usize = 200;
+const MAX_ID: usize = 200;
 
 /// Names an artifact by its kind and its id, as in `invoice/2031-07`. The id may hold slashes.
 ///

@@ -6,6 +6,7 @@
 
 mod agent;
 mod attempt;
+mod backlog;
 mod branch;
 mod context;
 mod error;

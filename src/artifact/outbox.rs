@@ -8,8 +8,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::line::within;
-use super::{Artifact, Context, Error, Key, Patch, Reactor, Record};
+use super::backlog::Backlog;
+use super::line::{View, within};
+use super::{Artifact, Context, Error, Job, Key, Patch, Reactor, Record};
 use crate::agent::Wake;
 use crate::domain::action::{Action, ActionRecord, Denial, Effect};
 use crate::domain::document::PAGE;
@@ -59,6 +60,15 @@ pub(super) fn request_behind(key: &Key) -> Option<Key> {
     }
 }
 
+fn outcome_of(record: &ActionRecord) -> Option<Outcome> {
+    match record.effect() {
+        Effect::Done(result) => Some(Outcome::Done(cut_json(result, MAX_RESULT))),
+        Effect::Answered(answer) => Some(Outcome::Done(answer.into())),
+        Effect::Rejected => Some(Outcome::NotDone(record.brief().outcome)),
+        _ => None,
+    }
+}
+
 /// Written before the action, so that whatever happens next, the audit trail can be asked what became of it.
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Sent {
@@ -73,6 +83,8 @@ pub(super) struct Courier<'a> {
     wake: &'a Wake,
     /// Each gets one try in a wake.
     seen: BTreeSet<Key>,
+    /// Loaded once for each round, if anything is to go out.
+    backlog: Option<Backlog>,
     /// How often each type of action has met a cap.
     capped: BTreeMap<String, u32>,
     /// Whether the envelope takes nothing more in this wake.
@@ -84,12 +96,13 @@ pub(super) struct Courier<'a> {
 impl<'a> Courier<'a> {
     pub(super) fn new(reactor: &'a Reactor, context: &'a Context, wake: &'a Wake) -> Self {
         let (seen, capped) = Default::default();
-        Self { reactor, context, wake, seen, capped, closed: false, deferred: false }
+        Self { reactor, context, wake, seen, backlog: None, capped, closed: false, deferred: false }
     }
 
     /// Sees to the outbox, and says whether anything in it came to an end.
     pub(super) async fn deliver(&mut self) -> Result<bool, Error> {
         let (mut after, mut ended) = (String::new(), false);
+        self.backlog = None;
         loop {
             let keys = self.context.glance().await?.scan::<Key>("outbox", (&after, None), PAGE).await?;
             for key in &keys {
@@ -106,19 +119,14 @@ impl<'a> Courier<'a> {
 
     async fn see_to(&mut self, key: &Key) -> Result<bool, Error> {
         let view = self.context.glance().await?;
-        let Some(request) = view.slot(key).await? else {
-            let mut transaction = self.context.begin().await?;
-            if transaction.slot(key).await?.is_none() {
-                transaction.delete(within("outbox", key.as_str()));
-            }
-            return transaction.end().await.map(|_| false);
-        };
-        // A job that is due may yet take it back.
-        let pending = Vec::from_iter(request.by.iter().flat_map(|job| [job.path("due"), job.path("failed")]));
-        let is_firm = view.cells(&pending).await?.iter().all(Option::is_none);
         let sent = view.get::<Sent>(within("sent", key.as_str())).await?;
         let mut sent = sent.as_deref().cloned().unwrap_or_default();
+        let Some(request) = view.slot(key).await? else { return self.see_off(key, sent).await };
         if sent.outcome.is_none() {
+            let is_firm = match &request.by {
+                Some(job) => self.is_firm(job, &view).await?,
+                None => true,
+            };
             if !is_firm && sent.fingerprint.is_none() {
                 return Ok(false);
             }
@@ -134,6 +142,36 @@ impl<'a> Courier<'a> {
         Ok(sent.outcome.is_some())
     }
 
+    /// Lets a withdrawn request go, once it is known what became of it. Retention may drop that from the audit trail
+    /// before a job asks for it again.
+    async fn see_off(&self, key: &Key, mut sent: Sent) -> Result<bool, Error> {
+        if sent.outcome.is_none()
+            && let Some(earlier) = self.earlier(key, &sent).await?
+        {
+            sent.outcome = outcome_of(&earlier);
+            if sent.outcome.is_some() {
+                self.save(key, &sent, true).await?;
+            }
+            return Ok(sent.outcome.is_some());
+        }
+        let mut transaction = self.context.begin().await?;
+        if transaction.slot(key).await?.is_none() {
+            transaction.delete(within("outbox", key.as_str()));
+        }
+        transaction.end().await.map(|_| false)
+    }
+
+    /// Whether no work is left that may take back or change what this job asks for.
+    async fn is_firm(&mut self, job: &Job, view: &View<'_>) -> Result<bool, Error> {
+        let backlog = match &mut self.backlog {
+            Some(backlog) => backlog,
+            none => none.insert(Backlog::of(view).await?),
+        };
+        // Another process may have made it due since.
+        let is_due = view.cells(&[job.path("due")]).await?.iter().any(Option::is_some);
+        Ok(!is_due && !backlog.may_change(job, self.reactor, view).await?)
+    }
+
     /// Takes a request one step further, and returns its outcome if it then has one.
     async fn pursue(
         &mut self,
@@ -142,11 +180,11 @@ impl<'a> Courier<'a> {
         is_firm: bool,
     ) -> Result<Option<Outcome>, Error> {
         let (key, earlier) = (&request.key, self.earlier(&request.key, sent).await?);
-        match earlier.as_ref().map(|record| (record, record.effect())) {
-            Some((_, Effect::Done(result))) => return Ok(Some(Outcome::Done(cut_json(result, MAX_RESULT)))),
-            Some((_, Effect::Answered(answer))) => return Ok(Some(Outcome::Done(answer.into()))),
-            Some((record, Effect::Rejected)) => return Ok(Some(Outcome::NotDone(record.brief().outcome))),
-            Some((_, Effect::Waiting | Effect::Running)) => return Ok(None),
+        if let Some(outcome) = earlier.as_ref().and_then(outcome_of) {
+            return Ok(Some(outcome));
+        }
+        match earlier.as_ref().map(ActionRecord::effect) {
+            Some(Effect::Waiting | Effect::Running) => return Ok(None),
             None if sent.tries >= MAX_TRIES => {
                 return Ok(Some(Outcome::NotDone(format!("{MAX_TRIES} tries came to nothing"))));
             }

@@ -95,7 +95,7 @@ impl Producer {
         self
     }
 
-    /// Sets how long one reaction may take. Keep it under half the wake's timeout. Default: 4 minutes.
+    /// Sets how long one reaction may take. It ends sooner if its wake is about to. Default: 4 minutes.
     pub fn timeout(mut self, timeout: impl IntoDuration) -> Self {
         self.timeout = self.mistake.keep(timeout.into_duration()).unwrap_or_default();
         self

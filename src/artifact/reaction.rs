@@ -17,7 +17,7 @@ use super::record::misfit;
 use super::tape::Tape;
 use super::{Artifact, Context, Error, Item, Job, Key, Patch, Producer, Record};
 use crate::agent::Wake;
-use crate::domain::clock::{Clock, SystemClock, human};
+use crate::domain::clock::{Clock, Moment, SystemClock, human};
 use crate::domain::{BoxError, Digest, Invalid};
 use crate::govern::panic_message;
 
@@ -63,13 +63,22 @@ impl Reaction {
         let reaction = Self(Arc::new(Shared { context, producer, job, wake, effects }));
         let Shared { producer, wake, .. } = &*reaction.0;
         let clock: &dyn Clock = wake.as_ref().map_or(&SystemClock, |wake| wake.envelope().clock());
+        // If the wake ran out first, the job would stay first in line and fail every wake.
+        let left = |wake: &Wake| {
+            (wake.claim().bounds.timeout / 10 * 9).saturating_sub(wake.now().past(wake.claim().at))
+        };
+        let out_of_time = async {
+            let limit = wake.as_ref().map_or(producer.timeout, |wake| producer.timeout.min(left(wake)));
+            clock.sleep(limit).await;
+            TimedOut(human(limit))
+        };
         let result = tokio::select! {
             biased;
             result = AssertUnwindSafe(reaction.work()).catch_unwind() => {
                 result.unwrap_or_else(|panic| Err(format!("it panicked: {}", panic_message(&*panic)).into()))
             }
             // Most reactions never wait, and so need no timer.
-            () = async { clock.sleep(producer.timeout).await } => Err(TimedOut(human(producer.timeout)).into()),
+            error = out_of_time => Err(error.into()),
         };
         let effects = std::mem::take(&mut *reaction.effects());
         (effects, result)
@@ -161,7 +170,7 @@ impl Reaction {
         self.effects().patch.put(key.id(), &Act { tool: tool.into(), arguments })
     }
 
-    async fn read(&self, key: &Key) -> Result<Option<Arc<Record>>, Error> {
+    pub(super) async fn read(&self, key: &Key) -> Result<Option<Arc<Record>>, Error> {
         let record = self.0.context.record(key).await?;
         self.saw(key.clone(), record.as_ref().map(|it| it.digest));
         Ok(record)
@@ -190,7 +199,7 @@ impl Reaction {
         )
     }
 
-    fn may_write(&self, kind: &str) -> Result<(), Error> {
+    pub(super) fn may_write(&self, kind: &str) -> Result<(), Error> {
         self.0.producer.require(self.0.producer.produces.contains(kind), kind, "produces")
     }
 

@@ -13,6 +13,7 @@ use super::{Context, Error, Failure, Job, Key, Producer, Reactor, Record};
 use crate::agent::{Move, Wake};
 use crate::domain::clock::Moment;
 use crate::domain::document::PAGE;
+use crate::domain::wake::Cause;
 
 /// History is dropped in bunches of this many commits.
 const SLACK: u64 = 64;
@@ -29,6 +30,8 @@ pub struct Settled {
     pub failures: Vec<Failure>,
     /// Whether work is left that settling again soon could do.
     pub unfinished: bool,
+    /// The first job that a model's outage or refusal stopped.
+    pub(super) outage: Option<Failure>,
 }
 
 impl Reactor {
@@ -181,8 +184,11 @@ impl<'a> Session<'a> {
                 self.settled.reactions += 1;
                 None
             }
-            Ended::Failed(failure, spreads) => {
-                self.resting.extend(spreads.then(|| job.producer.clone()));
+            Ended::Failed(failure, cause) => {
+                self.resting.extend((cause != Cause::Error).then(|| job.producer.clone()));
+                if matches!(cause, Cause::Account | Cause::Outage) {
+                    self.settled.outage.get_or_insert_with(|| failure.clone());
+                }
                 self.settled.unfinished |= !failure.parked && failure.count <= EAGER_TRIES;
                 Some(self.settled.failures.push_mut(failure).error.clone())
             }

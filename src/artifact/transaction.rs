@@ -76,6 +76,11 @@ impl<'a> Transaction<'a> {
 
     /// Commits a patch from outside, unless it changes nothing.
     pub(super) async fn input(&mut self, patch: &Patch, note: &str) -> Result<(), Error> {
+        self.input_after(Reads::new(), patch, note).await
+    }
+
+    /// The same, for a patch that was made from what it read.
+    pub(super) async fn input_after(&mut self, reads: Reads, patch: &Patch, note: &str) -> Result<(), Error> {
         let slots = self.slots(&Vec::from_iter(patch.writes.keys().cloned())).await?;
         let commit = self.number();
         let changes = patch.writes.iter().zip(slots).map(|((key, data), before)| {
@@ -85,7 +90,7 @@ impl<'a> Transaction<'a> {
         let changes = Vec::from_iter(changes.filter(Change::is_real));
         if !changes.is_empty() {
             self.change(changes, 0).await?;
-            self.seal(Cause::Input { note: note.into() }, Reads::new());
+            self.seal(Cause::Input { note: note.into() }, reads);
         }
         Ok(())
     }

@@ -172,3 +172,64 @@ async fn a_dry_run_sends_nothing_then_or_later() {
     let actions = world.scope(Policy::default()).actions("e", 10).await.unwrap();
     assert_eq!((actions.len(), log.take().len()), (2, 0));
 }
+
+#[tokio::test]
+async fn an_act_waits_for_the_rest_of_what_its_total_adds_up() {
+    let (scope, log) = (world().await.scope(Policy::default()), Log::default());
+    let announce = Producer::each("announce", async |total: Item<Total>, reaction: Reaction| {
+        Ok(reaction.act("post", total.id(), Post { text: total.0.to_string() }).map(drop)?)
+    });
+    let (reactor, context) =
+        (reactor([tax(&Log::default()), total(&Log::default()), announce.tool(post(&log))]), stored(&scope));
+    fill(&context).await;
+    let mut damage = Patch::default();
+    damage.put_json(&key("rate/fr"), "twenty".into()).unwrap();
+    context.commit(&damage, "").await.unwrap();
+    run_once(reactor.clone(), &scope, "e", "").await.unwrap();
+    assert_eq!((value(&context, "total/all").await, log.take().len()), (json!(100), 0));
+
+    context.put("fr", &Rate(20)).await.unwrap();
+    run_once(reactor, &scope, "e", "").await.unwrap();
+    assert_eq!(log.take(), ["300"]);
+}
+
+#[tokio::test]
+async fn an_act_waits_for_its_own_subjects_check_and_for_no_other() {
+    let (scope, log) = (world().await.scope(Policy::default()), Log::default());
+    let screen = Producer::each("screen", async |order: Item<Order>, _| match &*order.country {
+        "fr" => Err("the register is down".into()),
+        _ => Ok(()),
+    });
+    let ship = Producer::each("ship", async |order: Item<Order>, reaction: Reaction| {
+        if reaction.get::<Tax>(order.id()).await?.is_none() {
+            reaction.act("post", order.id(), Post { text: order.country.clone() })?;
+        }
+        Ok(())
+    });
+    let reactor = reactor([screen.produces::<Tax>(), ship.consumes::<Tax>().tool(post(&log))]);
+    fill(&stored(&scope)).await;
+    run_once(reactor, &scope, "e", "").await.unwrap();
+    assert_eq!(log.take(), ["de"]);
+}
+
+#[tokio::test]
+async fn an_act_that_ran_after_its_withdrawal_is_remembered_past_retention() {
+    let (world, log) = (world().await, Log::default());
+    let reactor = announcer(post(&log).needs_approval());
+    let process = Process::start(&world, reactor, Policy::default().retain("1d")).await;
+    let rate = stored(&process).put("de", &Rate(10)).await.unwrap();
+    process.next_wake().await;
+    stored(&process).remove(&rate).await.unwrap();
+    process.heartbeat.beat(&process, "e").await.unwrap();
+    process.approve(&process.approvals(None, 1).await.unwrap()[0].id(), "on-call").await.unwrap();
+    for _ in 0..4 {
+        process.heartbeat.beat(&process, "e").await.unwrap();
+        world.clock.advance("3d");
+    }
+    assert_eq!((log.take(), process.actions("e", 10).await.unwrap().len()), (vec!["10".into()], 0));
+
+    stored(&process).put("de", &Rate(10)).await.unwrap();
+    process.heartbeat.beat(&process, "e").await.unwrap();
+    assert!(process.approvals(None, 1).await.unwrap().is_empty());
+    assert_eq!(value(&stored(&process), "sys.outcome/post/de").await, json!({"done": "posted"}));
+}

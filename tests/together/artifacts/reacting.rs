@@ -206,3 +206,44 @@ async fn increments_on_two_sides_are_a_conflict_until_the_sum_is_put_on_both() {
     assert_eq!(reactor.settle(&context).await.unwrap().reactions, 0);
     assert_eq!(value(&context, "total/orders").await, 2);
 }
+
+#[tokio::test]
+async fn increments_are_a_conflict_even_if_one_job_came_last_on_both_sides() {
+    let (context, reactor) = (Context::memory(), reactor([counter()]));
+    let branch = context.branch("b").await.unwrap();
+    for (side, id) in [(&context, "1"), (&branch, "2"), (&context, "3"), (&branch, "3")] {
+        side.put(id, &order(1, "de")).await.unwrap();
+        reactor.settle(side).await.unwrap();
+    }
+    assert!(matches!(context.merge("b", None).await, Err(Error::Conflicts(_))));
+}
+
+#[tokio::test]
+async fn increments_from_outside_are_a_conflict_too() {
+    let context = Context::memory();
+    let [a, b] = [context.branch("a").await.unwrap(), context.branch("b").await.unwrap()];
+    for side in [a, b] {
+        side.update("puts", |old: Option<Total>| Total(old.map_or(1, |old| old.0 + 1))).await.unwrap();
+    }
+    context.merge("a", None).await.unwrap();
+    assert!(matches!(context.merge("b", None).await, Err(Error::Conflicts(_))));
+    context.on_branch("b").verify().await.unwrap();
+}
+
+#[tokio::test]
+async fn a_renamed_producer_withdraws_what_its_old_self_made() {
+    let copy = |name| {
+        let body = async |order: Item<Order>, reaction: Reaction| {
+            Ok(reaction.put(order.id(), &Tax(order.cents)).map(drop)?)
+        };
+        reactor([Producer::each(name, body).produces::<Tax>(), total(&Log::default())])
+    };
+    let context = Context::memory();
+    fill(&context).await;
+    copy("old").settle(&context).await.unwrap();
+    assert_eq!(copy("new").settle(&context).await.unwrap().reactions, 2);
+    context.remove(&key("order/1")).await.unwrap();
+    copy("new").settle(&context).await.unwrap();
+    assert_eq!(value(&context, "total/all").await, 1_000);
+    copy("new").replay(&context).await.unwrap();
+}

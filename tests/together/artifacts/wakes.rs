@@ -4,9 +4,11 @@ use wakeloop::artifact::Input;
 use wakeloop::domain::document::Batch;
 use wakeloop::model::{Reply, Request};
 use wakeloop::testing::ScriptedModel;
-use wakeloop::{Budget, Model, Outcome, Signal, Usage};
+use wakeloop::wake::Cause;
+use wakeloop::{Budget, Limits, Model, Outcome, Signal, Usage};
 
 use super::*;
+use crate::stage::soon;
 
 #[tokio::test]
 async fn signals_become_artifacts_and_a_new_process_redoes_only_what_changed() {
@@ -137,4 +139,50 @@ async fn a_wake_reads_nothing_about_other_artifacts() {
     context.put("it", &Rate(5)).await.unwrap();
     assert_eq!(process.next_wake().await.entry, "Reactions: 1. Failures: 0.");
     assert!(context.get::<Order>("1").await.unwrap_err().to_string().contains("unreadable"));
+}
+
+#[tokio::test]
+async fn a_refused_account_fails_each_wake_until_it_is_mended() {
+    let (world, model) = (world().await, ScriptedModel::default());
+    let process = Process::start(&world, reactor([two_opinions(&model, None)]), Policy::default()).await;
+    stored(&process).put("de", &Rate(10)).await.unwrap();
+    for _ in 0..4 {
+        model.answer(Err(wakeloop::model::Error::Account("bad key".into())));
+        let outcome = process.next_wake().await.outcome;
+        assert!(matches!(outcome, Outcome::Failed { cause: Cause::Account, .. }), "{outcome:?}");
+    }
+    model.say(4).say(2);
+    assert_eq!(process.next_wake().await.entry, "Reactions: 1. Failures: 0.");
+}
+
+#[tokio::test]
+async fn a_reaction_that_would_outlast_its_wake_is_stopped_and_steps_back() {
+    let (world, begun) = (world().await, Arc::new(tokio::sync::Notify::new()));
+    let model = ScriptedModel::default();
+    model.say(4);
+    let reactor = reactor([two_opinions(&model, Some(begun.clone())), tax(&Log::default())]);
+    let limits = Limits::default().timeout("20s").lease("1m");
+    let process = Process::start(&world, reactor, Policy::default().limits(limits)).await;
+    stored(&process).put("de", &Rate(10)).await.unwrap();
+    stored(&process).put("1", &order(100, "de")).await.unwrap();
+    let pass_time = async {
+        begun.notified().await;
+        world.clock.advance("19s");
+    };
+    let (wake, ()) = soon(async { tokio::join!(process.next_wake(), pass_time) }).await;
+    assert!(wake.warnings[0].starts_with("opine on rate/de is not done: it took longer"), "{wake:?}");
+    let due = stored(&process).due(10).await.unwrap();
+    assert_eq!(Vec::from_iter(due.iter().map(ToString::to_string)), ["tax on order/1"]);
+}
+
+#[tokio::test]
+async fn a_signal_with_no_id_replaces_no_other_and_each_failed_intake_is_heard() {
+    let reactor = Reactor::builder().signals::<Rate>("rate");
+    let reactor =
+        reactor.intake(async |_, _| Err("no disk".into())).intake(async |_, _| Err("no net".into()));
+    let process = Process::start(&world().await, reactor.build().unwrap(), Policy::default()).await;
+    process.wake_with("e", Signal::new("rate", json!(10)).id("2")).await.unwrap();
+    process.wake_with("e", Signal::new("rate", json!(20))).await.unwrap();
+    assert_eq!(process.next_wake().await.warnings, ["no net"]);
+    assert_eq!(stored(&process).list::<Rate>().await.unwrap().len(), 2);
 }
