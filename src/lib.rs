@@ -124,6 +124,9 @@ mod manual {
     #[cfg(feature = "artifacts")]
     #[doc = include_str!("../docs/artifacts.md")]
     struct Artifacts;
+    #[cfg(feature = "artifacts")]
+    #[doc = include_str!("../docs/retrieval.md")]
+    struct Retrieval;
     #[cfg(all(feature = "server", feature = "mcp"))]
     #[doc = include_str!("../docs/mcp.md")]
     struct Mcp;

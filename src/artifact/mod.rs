@@ -24,6 +24,7 @@ mod reactor;
 mod record;
 mod render;
 mod replay;
+pub mod retrieve;
 mod rows;
 mod settle;
 mod tape;

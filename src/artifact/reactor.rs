@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
@@ -7,7 +7,7 @@ use futures_util::future::BoxFuture;
 use super::job::Wiring;
 use super::{Artifact, Context, Error, Item, Key, Patch, Producer};
 use crate::agent::Wake;
-use crate::domain::{BoxError, Invalid};
+use crate::domain::{BoxError, Invalid, Mistake};
 
 type Hook<I, O> = Box<dyn Fn(I) -> BoxFuture<'static, Result<O, BoxError>> + Send + Sync>;
 /// Adds a signal's payload to a patch, given the signal's id.
@@ -27,11 +27,13 @@ pub struct Builder {
     pub(super) producers: Vec<Arc<Producer>>,
     pub(super) signals: BTreeMap<String, Convert>,
     pub(super) intakes: Vec<Hook<(Wake, Context), ()>>,
+    pub(super) retrievers: BTreeSet<String>,
     pub(super) output: Option<Hook<Context, String>>,
     pub(super) concurrency: usize,
     pub(super) max_reactions: usize,
     pub(super) max_depth: u32,
     pub(super) keep_commits: u64,
+    pub(super) mistake: Mistake,
 }
 
 impl Reactor {
@@ -41,11 +43,13 @@ impl Reactor {
             producers: Vec::new(),
             signals: BTreeMap::new(),
             intakes: Vec::new(),
+            retrievers: BTreeSet::new(),
             output: None,
             concurrency: 1,
             max_reactions: 10_000,
             max_depth: 50,
             keep_commits: 10_000,
+            mistake: Mistake::default(),
         }
     }
 }
@@ -57,8 +61,8 @@ impl Builder {
         self
     }
 
-    /// Makes the payload of each signal of this kind a `T`, under the signal's id or, if that is missing or too long,
-    /// its number.
+    /// Makes the payload of each signal of this kind a `T`, under the signal's id or, if that is missing or unfit,
+    /// `signal#` and its number.
     pub fn signals<T: Artifact>(self, kind: &str) -> Self {
         self.convert::<T>(kind, |id, _| id.into())
     }
@@ -125,6 +129,7 @@ impl Builder {
 
     /// Checks the settings and the producers.
     pub fn build(mut self) -> Result<Reactor, Error> {
+        self.mistake.check()?;
         self.producers.iter().try_for_each(|producer| producer.check())?;
         Invalid::unless(self.concurrency > 0, "concurrency", "at least 1")?;
         Invalid::unless(self.max_reactions > 0, "max_reactions", "at least 1")?;

@@ -4,5 +4,6 @@
 mod artifacts;
 mod compose;
 mod identity;
+mod retrieval;
 mod stage;
 mod team;

@@ -1,0 +1,145 @@
+//! Getting the whole text of files and pages, or saying why not.
+
+use std::ffi::OsStr;
+use std::fmt;
+use std::io;
+use std::path::Path;
+
+use cap_std::fs::Dir;
+use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization as _;
+
+use super::Error;
+use crate::domain::text::{describe, quote};
+use crate::outside::file::{Walk, ensure, read_text, with_unix_lines};
+use crate::tool::{Fetch, Files};
+
+const MAX_BYTES: usize = 4 << 20;
+const TOO_LARGE: &str = "it is over the limit of 4 MiB for one retriever";
+
+/// A file, a folder or a URL.
+#[derive(Clone)]
+pub struct Origin {
+    reader: Reader,
+    /// What references and errors call it.
+    pub(super) shown: String,
+}
+
+#[derive(Clone)]
+enum Reader {
+    Files(Files, String),
+    Web(Fetch, String),
+}
+
+/// One file or page.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Document {
+    pub(super) origin: String,
+    pub(super) text: String,
+    pub(super) is_html: bool,
+}
+
+impl Origin {
+    /// A file, or all the files below a folder that have a fitting extension. The path can't lead out of `files`.
+    pub fn path(files: &Files, path: &str) -> Self {
+        Self { reader: Reader::Files(files.clone(), path.into()), shown: path.into() }
+    }
+
+    /// A URL on one of the hosts that `fetch` allows, within its limits of time and size. References and errors leave
+    /// out the query, which may hold a key.
+    pub fn url(fetch: &Fetch, url: &str) -> Self {
+        let bare = url.split(['?', '#']).next().unwrap_or_default();
+        // The reader refuses a URL with a password, and the error must not repeat it.
+        let shown = match reqwest::Url::parse(bare) {
+            Ok(url) if url.password().is_none() && url.username().is_empty() => bare,
+            _ => "the URL",
+        };
+        Self { reader: Reader::Web(fetch.clone(), url.into()), shown: shown.into() }
+    }
+
+    /// Sets what references and errors call it, such as the URL with its query, or without a secret in its path.
+    pub fn cited_as(self, shown: impl Into<String>) -> Self {
+        Self { shown: shown.into(), ..self }
+    }
+
+    /// At least one document, and none that is blank.
+    pub(super) async fn read(&self, extensions: &'static [&'static str]) -> Result<Vec<Document>, Error> {
+        let documents = match &self.reader {
+            Reader::Web(fetch, url) => page(fetch, url, &self.shown).await,
+            Reader::Files(files, path) => {
+                let (path, shown) = (path.clone(), self.shown.clone());
+                files.visit(move |folder| self::files(folder, &path, &shown, extensions)).await
+            }
+        };
+        let documents = documents.map_err(|cause| Error::unreadable(&self.shown, cause))?;
+        // A failed export leaves an empty file.
+        match documents.iter().find(|it| it.text.trim().is_empty()) {
+            Some(blank) => Err(Error::unreadable(&blank.origin, "it is empty")),
+            None => Ok(documents),
+        }
+    }
+}
+
+impl Document {
+    /// The same, whichever system its line ends, accents and spaces come from.
+    pub(super) fn tidy(text: &str) -> String {
+        with_unix_lines(text)
+            .nfc()
+            .map(|c| if matches!(c, '\u{a0}' | '\u{202f}') { ' ' } else { c })
+            .collect()
+    }
+}
+
+async fn page(fetch: &Fetch, url: &str, shown: &str) -> Result<Vec<Document>, String> {
+    let body = fetch.body(url).await.map_err(|error| describe(&*error))?;
+    if body.is_cut {
+        return Err(format!(
+            "it is over the limit of {} bytes, which `Fetch::max_bytes` sets",
+            body.bytes.len()
+        ));
+    } else if body.bytes.len() > MAX_BYTES {
+        return Err(TOO_LARGE.into());
+    }
+    Ok(vec![Document { origin: shown.into(), text: body.text()?, is_html: body.is_html() }])
+}
+
+fn files(folder: &Dir, path: &str, shown: &str, extensions: &[&str]) -> io::Result<Vec<Document>> {
+    let document =
+        |origin, path: &str, text| Document { origin, text, is_html: has_extension(path, &["html", "htm"]) };
+    if !folder.metadata(path)?.is_dir() {
+        return Ok(vec![document(
+            shown.into(),
+            path,
+            read_text(folder, path.as_ref(), MAX_BYTES, TOO_LARGE)?,
+        )]);
+    }
+    let (folder, mut paths) = (folder.open_dir(path)?, Vec::new());
+    // Editors and spreadsheets keep locks and backups beside an open file.
+    let is_hidden = |name: &OsStr| matches!(name.as_encoded_bytes(), [b'.' | b'~', ..]);
+    Walk::new(&is_hidden, "retrieve a subfolder").folder(&folder, "", &mut |_, _, path| {
+        paths.extend(has_extension(path, extensions).then(|| path.to_owned()));
+        Ok(())
+    })?;
+    ensure(!paths.is_empty(), &format!("it has no file that ends in .{}", extensions.join(", .")))?;
+    paths.sort();
+
+    let (mut room, mut documents) = (MAX_BYTES, Vec::new());
+    for path in paths {
+        let text = read_text(&folder, path.as_ref(), room, TOO_LARGE)
+            .map_err(|error| io::Error::other(format!("{}: {error}", quote(&path, 200))))?;
+        room = room.saturating_sub(text.len());
+        let origin = format!("{}/{path}", shown.trim_end_matches('/'));
+        documents.push(document(origin.trim_start_matches("./").into(), &path, text));
+    }
+    Ok(documents)
+}
+
+fn has_extension(path: &str, extensions: &[&str]) -> bool {
+    Path::new(path).extension().is_some_and(|own| extensions.iter().any(|it| own.eq_ignore_ascii_case(it)))
+}
+
+impl fmt::Debug for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Origin").field(&self.shown).finish()
+    }
+}

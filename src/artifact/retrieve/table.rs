@@ -1,0 +1,221 @@
+//! Finding the table in a CSV file, and making artifacts of its rows.
+
+use csv::{ReaderBuilder, StringRecord, Trim};
+use serde_json::{Map, Value};
+
+use super::column::{Fault, Form};
+use super::index::Haul;
+use super::origin::Document;
+use super::{Column, Error, MAX_ITEMS, Place};
+use crate::artifact::Artifact;
+use crate::domain::digest::canonical;
+use crate::domain::text::quote;
+
+/// With one column, the last wins, and so a decimal comma stays in its cell.
+const SEPARATORS: [u8; 4] = *b",|\t;";
+/// How many rows may stand above the header.
+const MAX_TITLES: usize = 50;
+const TOTALS: &str = "total totals subtotal grandtotal sum summe gesamt totale totaal";
+/// No text holds this, so a last row of it shows that every quote was closed.
+const END: &str = "\0";
+
+struct Row {
+    /// As a spreadsheet shows it.
+    number: usize,
+    cells: StringRecord,
+}
+
+struct Table<'a> {
+    origin: &'a str,
+    /// Each with its place in a row.
+    columns: Vec<(&'a Column, usize)>,
+    header: StringRecord,
+    rows: Vec<Row>,
+}
+
+pub(super) fn read<T: Artifact>(
+    document: &Document,
+    columns: &[Column],
+    haul: &mut Haul,
+) -> Result<(), Error> {
+    let origin = &*document.origin;
+    let mut table =
+        Table::find(origin, &document.text, columns).map_err(|why| Error::unreadable(origin, why))?;
+    table.drop_total()?;
+    let mut records = vec![Map::new(); table.rows.len()];
+    for &(column, at) in &table.columns {
+        for (record, value) in records.iter_mut().zip(table.values(column, at)?) {
+            record.insert(column.field.clone(), value);
+        }
+    }
+    for (Row { number, .. }, record) in table.rows.iter().zip(records) {
+        let (record, fault) =
+            (Value::Object(record), |why| Error::unreadable(origin, format!("row {number}: {why}")));
+        let keys =
+            Vec::from_iter(columns.iter().filter(|it| it.is_key).map(|it| citable(&record[&it.field])));
+        let id = if keys.is_empty() { haul.id_by_content(&canonical(&record)) } else { keys.join("/") };
+        let value =
+            T::deserialize(&record).map_err(|error| fault(format!("it is no {}: {error}", T::KIND)))?;
+        haul.add(&id, &value, origin, Place::Row(*number)).map_err(fault)?;
+    }
+    Ok(())
+}
+
+impl<'a> Table<'a> {
+    fn find(origin: &'a str, text: &str, columns: &'a [Column]) -> Result<Self, String> {
+        if text.contains(char::REPLACEMENT_CHARACTER) {
+            return Err("some of its letters were lost in decoding: save it as UTF-8".into());
+        }
+        let text = format!("{}\n{END}", Document::tidy(text));
+        let (separator, header) = header(&text, columns)?;
+        let mut found = Vec::new();
+        for column in columns {
+            match places(column, &header.cells)[..] {
+                [at] => found.push((column, at)),
+                _ => {
+                    return Err(format!(
+                        "row {} has two columns for {}",
+                        header.number,
+                        quote(&column.field, 100)
+                    ));
+                }
+            }
+        }
+
+        let (text, mut kept) = (tightened(&text, separator), Vec::<Row>::new());
+        let width =
+            Vec::from_iter(&header.cells).iter().rposition(|it| !it.is_empty()).map_or(0, |last| last + 1);
+        // Exports that were joined repeat their header.
+        for row in
+            rows(&text, separator).filter(|row| row.number > header.number && row.cells != header.cells)
+        {
+            let Row { number, cells } = &row;
+            let fits = (width..=header.cells.len()).contains(&cells.len())
+                && cells.iter().skip(width).all(str::is_empty);
+            if cells.len() == 1 && &cells[0] == END {
+                break;
+            } else if cells.as_slice().ends_with(END) {
+                return Err(format!("a quote in row {number} is never closed"));
+            } else if !fits {
+                return Err(format!("the header has {width} cells, and row {number} has {}", cells.len()));
+            } else if kept.len() > MAX_ITEMS {
+                return Err(format!("it is over the limit of {MAX_ITEMS} rows"));
+            }
+            kept.push(row);
+        }
+        Ok(Self { origin, columns: found, header: header.cells, rows: kept })
+    }
+
+    fn values(&self, column: &Column, at: usize) -> Result<Vec<Value>, Error> {
+        let cells = Vec::from_iter(self.rows.iter().map(|row| (row.number, &row.cells[at])));
+        column.read(&cells).map_err(|fault| self.fault(at, fault))
+    }
+
+    fn fault(&self, at: usize, (row, cause): Fault) -> Error {
+        Error::Cell { origin: self.origin.into(), row, column: self.header[at].into(), cause }
+    }
+
+    /// Leaves out a last row that is labelled as a total, and is one. Counted as data, it would double the sum.
+    fn drop_total(&mut self) -> Result<(), Error> {
+        let is_total = |label: &str| TOTALS.split(' ').any(|it| it == plain(label));
+        if let Some(last) = self.rows.last()
+            && self.label(last).is_some_and(|(_, label)| label.split(' ').take(2).any(is_total))
+            && self.adds_up(last)
+        {
+            self.rows.pop();
+        }
+        for row in &self.rows {
+            if let Some((at, label)) = self.label(row).filter(|(_, label)| is_total(label)) {
+                let why = "looks like a total, but is not the last row and the sum of those above. Remove or rename it";
+                return Err(self.fault(at, (row.number, format!("{} {why}", quote(label, 100)))));
+            }
+        }
+        Ok(())
+    }
+
+    /// A row's first cell and its place, if nothing else that is read of it is filled, other than numbers.
+    fn label<'r>(&self, row: &'r Row) -> Option<(usize, &'r str)> {
+        let (first, label) = row.cells.iter().enumerate().find(|(_, cell)| !cell.is_empty())?;
+        let others = self.columns.iter().filter(|(_, at)| *at != first && !row.cells[*at].is_empty());
+        let are_numbers = Vec::from_iter(others.map(|(column, _)| column.is_number()));
+        (!are_numbers.is_empty() && !are_numbers.contains(&false)).then_some((first, label))
+    }
+
+    fn adds_up(&self, last: &Row) -> bool {
+        let summed = self
+            .columns
+            .iter()
+            .filter(|(it, at)| matches!(it.form, Form::Exact(_)) && !last.cells[*at].is_empty());
+        let agree = Vec::from_iter(summed.map(|&(column, at)| {
+            let values = self.values(column, at).unwrap_or_default();
+            let mut numbers = values.iter().filter_map(Value::as_i64).map(i128::from);
+            numbers.next_back() == Some(numbers.sum())
+        }));
+        !agree.is_empty() && !agree.contains(&false)
+    }
+}
+
+/// The first row that names every column, and the separator with which it does.
+fn header(text: &str, columns: &[Column]) -> Result<(u8, Row), String> {
+    let missing = |row: &Row| Vec::from_iter(columns.iter().filter(|it| places(it, &row.cells).is_empty()));
+    let nearest = SEPARATORS.into_iter().filter_map(|separator| {
+        let row = rows(&tightened(text, separator), separator)
+            .take(MAX_TITLES + 1)
+            .min_by_key(|row| missing(row).len());
+        Some((separator, row?))
+    });
+    let nearest = nearest.max_by_key(|(_, row)| (columns.len() - missing(row).len(), row.cells.len()));
+    let (separator, row) = nearest.filter(|_| !columns.is_empty()).ok_or("no columns were asked for")?;
+    let Some(absent) = missing(&row).first().map(|it| quote(&it.field, 100)) else {
+        return Ok((separator, row));
+    };
+    let nearest = Vec::from_iter(&row.cells).join(", ");
+    let nearest = quote(nearest.trim_end_matches(END), 300);
+    Err(format!("it has no column {absent}. Row {} is most like a header: {nearest}", row.number))
+}
+
+fn places(column: &Column, header: &StringRecord) -> Vec<usize> {
+    let titles = Vec::from_iter(column.titles.iter().map(|title| plain(&Document::tidy(title))));
+    (0..header.len()).filter(|at| titles.contains(&plain(&header[*at]))).collect()
+}
+
+/// A title without its letter case, spaces and punctuation, unless it has nothing else, as `#` has not.
+fn plain(title: &str) -> String {
+    let letters =
+        String::from_iter(title.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase));
+    if letters.is_empty() { title.into() } else { letters }
+}
+
+/// The rows that have something in them.
+fn rows(text: &str, separator: u8) -> impl Iterator<Item = Row> {
+    let mut builder = ReaderBuilder::new();
+    let reader = builder.delimiter(separator).has_headers(false).flexible(true).trim(Trim::All);
+    // Rows of any length, from text in memory, leave nothing to fail.
+    let records = reader.from_reader(text.as_bytes()).into_records().map_while(Result::ok);
+    let numbered = records.scan(0, move |number, cells| {
+        // The reader skips blank lines, and a spreadsheet counts them.
+        let start = cells.position().map_or(0, |it| it.byte() as usize);
+        *number += 1 + text.as_bytes()[start..].iter().take_while(|byte| **byte == b'\n').count();
+        Some(Row { number: *number, cells })
+    });
+    numbered.filter(|row| !row.cells.as_slice().is_empty())
+}
+
+/// Without the spaces between a separator and an opening quote, which would make the quote a part of the cell.
+fn tightened(text: &str, separator: u8) -> String {
+    let mut parts = Vec::from_iter(text.split('"'));
+    for outside in parts.iter_mut().step_by(2) {
+        let bare = outside.trim_end_matches(' ');
+        if bare.ends_with(char::from(separator)) {
+            *outside = bare;
+        }
+    }
+    parts.join("\"")
+}
+
+/// A key's value, with nothing that would end a citation.
+fn citable(value: &Value) -> String {
+    let text = value.as_str().map_or_else(|| value.to_string(), Into::into);
+    let code = |c: char| if "%;[]".contains(c) { format!("%{:X}", u32::from(c)) } else { c.into() };
+    text.chars().map(code).collect()
+}
