@@ -2,7 +2,7 @@
 
 use super::{Agent, Transcript, Wake};
 use crate::domain::mandate::Mandate;
-use crate::domain::step::BeginUnder;
+use crate::domain::step::BeginIfFree;
 use crate::domain::wake::{Conclusion, Outcome};
 use crate::domain::{BoxError, Error};
 use crate::govern::{Envelope, Failure, shield};
@@ -73,8 +73,7 @@ impl Wake {
         T: Send + 'static,
         F: Future<Output = Result<T, BoxError>> + Send,
     {
-        let begin = BeginUnder { mandate: mandate.into(), is_one_run: false };
-        let claim = scope.begin_under(entity, begin).await?;
+        let claim = scope.begin_under(entity, BeginIfFree::direct(mandate.into())).await?;
         let (input, mut result) = (input.into(), None);
         let conclude = async |claim| {
             let envelope = Envelope::new(scope, &claim);

@@ -19,7 +19,7 @@ use crate::domain::budget::Budget;
 use crate::domain::clock::{Clock, Moment, human};
 use crate::domain::event::Kind;
 use crate::domain::mandate::{LinkId, Mandate};
-use crate::domain::step::{BeginUnder, ClaimActionIfHeld, Claimed, Settle};
+use crate::domain::step::{BeginIfFree, ClaimActionIfHeld, Claimed, Settle};
 use crate::domain::text::{cut, cut_json, describe};
 use crate::domain::wake::{Cause, Claim, Conclusion, Lease, Outcome, Trigger};
 use crate::domain::{self, BoxError, Digest, Id};
@@ -101,7 +101,7 @@ impl Envelope {
     where
         F: Future<Output = Result<T, BoxError>>,
     {
-        let claim = scope.begin_under(entity, BeginUnder { mandate: None, is_one_run: false }).await?;
+        let claim = scope.begin_under(entity, BeginIfFree::direct(None)).await?;
         let (envelope, mut result) = (Self::new(scope, &claim), None);
         let conclude = |_| async {
             match result.insert(work(envelope).await) {

@@ -8,17 +8,19 @@ use std::path::Path;
 
 use super::Identity;
 
+/// Both kinds of key are 64 hex digits. This keeps a private one from being taken for a public one, and sent out.
+const MARK: &str = "private:";
 /// Room for 64 digits and whatever an editor adds.
 const MAX_BYTES: u64 = 1_024;
 
 impl Identity {
-    /// Writes its key, as hex, to a new file that on Unix only its owner can read. It replaces no file.
+    /// Writes its key, as `private:` and 64 hex digits, to a new file that on Unix only its owner can read. It replaces no file.
     pub fn save(&self, path: impl AsRef<Path>) -> io::Result<()> {
         let mut options = OpenOptions::new();
         #[cfg(unix)]
         options.mode(0o600);
         let mut file = options.write(true).create_new(true).open(path)?;
-        writeln!(file, "{}", const_hex::encode(self.key.secret()))?;
+        writeln!(file, "{MARK}{}", const_hex::encode(self.key.secret()))?;
         file.sync_all()
     }
 
@@ -32,6 +34,7 @@ impl Identity {
         }
         let mut text = String::new();
         file.take(MAX_BYTES).read_to_string(&mut text)?;
-        text.parse().map(Self::new).map_err(|invalid| io::Error::new(io::ErrorKind::InvalidData, invalid))
+        let digits = text.split_once(MARK).map_or(&*text, |(_, digits)| digits);
+        digits.parse().map(Self::new).map_err(|invalid| io::Error::new(io::ErrorKind::InvalidData, invalid))
     }
 }

@@ -10,7 +10,7 @@ use super::{Ending, Entry, Kernel, Receipt, Record, Run, State, Task, briefing};
 use crate::agent::{Agent, Journal, Transcript, Wake};
 use crate::domain::clock::Timestamp;
 use crate::domain::entity::Entity;
-use crate::domain::step::BeginUnder;
+use crate::domain::step::BeginIfFree;
 use crate::domain::text::cut;
 use crate::domain::wake::{Cause, Conclusion, Outcome};
 use crate::domain::{BoxError, Error, Invalid};
@@ -106,7 +106,7 @@ impl Kernel {
                 runs.clock().sleep_until(underway.lease_until).await;
             }
         }
-        let begin = BeginUnder { mandate: controls.mandate.clone(), is_one_run: true };
+        let begin = BeginIfFree { is_one_run: true, ..BeginIfFree::direct(controls.mandate.clone()) };
         let mut ran = Err(Error::LeaseLost);
         let work = async |claim| {
             let envelope = Envelope::new(runs, &claim);

@@ -5,18 +5,18 @@ use tracing::Instrument as _;
 use super::Scope;
 use crate::domain::event::Kind;
 use crate::domain::mandate::Mandate;
-use crate::domain::step::{BeginIfFree, BeginUnder, CommitIfHeld, ReleaseIfHeld, RenewIfHeld, Rule};
+use crate::domain::step::{BeginIfFree, CommitIfHeld, ReleaseIfHeld, RenewIfHeld, Rule};
 use crate::domain::wake::{Cause, Claim, Conclusion, Lease, Outcome, Trigger, WakeRecord};
 use crate::domain::{Error, Id};
 
 impl Scope {
     /// Claims a wake of one entity, due or not. An interrupted one that must not go on is closed first.
     pub(crate) async fn begin(&self, entity: &str, aside: Option<Trigger>) -> Result<Claim, Error> {
-        self.begin_by(entity, BeginIfFree { aside }).await
+        self.begin_by(entity, BeginIfFree { aside, ..BeginIfFree::default() }).await
     }
 
     /// Claims a direct wake, unless the mandate that it is given, or that it has kept, does not allow one.
-    pub(crate) async fn begin_under(&self, entity: &str, step: BeginUnder) -> Result<Claim, Error> {
+    pub(crate) async fn begin_under(&self, entity: &str, step: BeginIfFree) -> Result<Claim, Error> {
         let is_given = step.mandate.is_some();
         self.admits(step.mandate.as_ref(), entity).await?;
         let claim = self.begin_by(entity, step).await?;

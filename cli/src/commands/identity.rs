@@ -88,6 +88,10 @@ pub(crate) async fn run(command: Command, global: &Global) -> Result<(), Failure
 }
 
 fn delegate(args: Delegate, global: &Global) -> Result<(), Failure> {
+    // It would pass for a limit, and be none.
+    if global.agent.is_some() {
+        return Err(Failure::config("to limit a delegation to some agents, use --agents"));
+    }
     let Delegate { name, signer, to, lasts, roles, agents, entities, tools } = args;
     let trimmed = |names: Vec<String>| Vec::from_iter(names.iter().map(|name| name.trim().to_owned()));
     let rights = roles.into_iter().fold(Rights::default(), Rights::role);

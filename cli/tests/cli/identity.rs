@@ -18,6 +18,7 @@ fn a_delegate_acts_for_a_trusted_key_until_it_is_revoked() {
     assert!(folder.fails(2, &words("identity new ops.key")).contains("exists"));
     let delegate = "identity delegate bot --key ops.key --to @bot.pub --for 1h --roles Operator --tools post";
     folder.write("bot.chain", folder.ok(&words(delegate)).replace('\n', "\r\n"));
+    assert!(folder.fails(2, &words(&format!("{delegate} --agent a"))).contains("--agents"));
     let theirs = "identity token --key ops.key --under bot.chain --audience here";
     assert!(folder.fails(2, &words(theirs)).contains("another key"));
 

@@ -254,10 +254,20 @@ fn abandoned(underway: &Underway, aside: Option<Trigger>, attempts: u32) -> Opti
 }
 
 /// [`Begin`] for one entity, due or not, unless another worker holds its lease.
-#[derive(Clone, Copy)]
+#[derive(Clone, Default)]
 pub(crate) struct BeginIfFree {
     /// Set for a wake that stands beside the loop, and so can't finish one of the loop's.
     pub(crate) aside: Option<Trigger>,
+    /// Work that goes on keeps its own, which only one with the same parties replaces.
+    pub(crate) mandate: Option<Mandate>,
+    /// Whether all the entity's wakes are one piece of work, as a standalone run's are.
+    pub(crate) is_one_run: bool,
+}
+
+impl BeginIfFree {
+    pub(crate) fn direct(mandate: Option<Mandate>) -> Self {
+        Self { aside: Some(Trigger::Direct), mandate, is_one_run: false }
+    }
 }
 
 impl Rule for BeginIfFree {
@@ -283,44 +293,10 @@ impl Rule for BeginIfFree {
     ) -> Result<Claim, Error> {
         let taken =
             |it: &Underway| it.lease_until > setting.now || (self.aside.is_some() && !it.trigger.is_aside());
-        if dossier.entity.underway.as_ref().is_some_and(taken) {
-            return Err(Error::Busy(dossier.entity.id.clone()));
-        }
-        Ok(Begin::apply_as(self.aside, dossier, shared, setting))
-    }
-}
-
-/// [`BeginIfFree`] for a direct wake that may be delegated. Work that goes on keeps its mandate, which only one with
-/// the same parties replaces.
-#[derive(Clone)]
-pub(crate) struct BeginUnder {
-    pub(crate) mandate: Option<Mandate>,
-    /// Whether all the entity's wakes are one piece of work, as a standalone run's are.
-    pub(crate) is_one_run: bool,
-}
-
-impl Rule for BeginUnder {
-    type Answer = Claim;
-
-    fn creates(&self) -> bool {
-        true
-    }
-
-    fn needs(&self, entity: &Entity, policy: &Policy) -> Vec<Need> {
-        Begin::needs(entity, policy)
-    }
-
-    fn shared(&self, _: &Policy) -> Shared {
-        Shared::Read
-    }
-
-    fn apply(
-        &self,
-        dossier: &mut Dossier,
-        shared: &mut Dossier,
-        setting: Setting<'_>,
-    ) -> Result<Claim, Error> {
         let entity = &dossier.entity;
+        if entity.underway.as_ref().is_some_and(taken) {
+            return Err(Error::Busy(entity.id.clone()));
+        }
         let goes_on = entity.underway.is_some() || (self.is_one_run && entity.wakes > 0);
         let kept = entity.mandate.clone().filter(|_| goes_on);
         let renews = |given: &Mandate| kept.as_ref().is_some_and(|kept| kept.has_parties_of(given));
@@ -328,7 +304,7 @@ impl Rule for BeginUnder {
         if is_anothers && self.is_one_run {
             return Err(Refused::Unrelated.into());
         }
-        let mut claim = BeginIfFree { aside: Some(Trigger::Direct) }.apply(dossier, shared, setting)?;
+        let mut claim = Begin::apply_as(self.aside, dossier, shared, setting);
         if is_anothers {
             claim.abandoned =
                 Some(Outcome::Failed { cause: Cause::Interrupted, error: CUT_OFF.into() }.into());

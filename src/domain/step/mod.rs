@@ -27,7 +27,7 @@ use std::any::Any;
 
 pub(crate) use action::{ClaimActionIfHeld, Claimed, Settle};
 pub use begin::Begin;
-pub(crate) use begin::{BeginIfFree, BeginUnder, NEWS_ROOM, PinIfHeld, ReleaseIfHeld, RenewIfHeld};
+pub(crate) use begin::{BeginIfFree, NEWS_ROOM, PinIfHeld, ReleaseIfHeld, RenewIfHeld};
 pub(crate) use commit::{CommitIfHeld, MAX_SUMMARY};
 pub(crate) use control::{EditProfile, SetPaused, Start, Stop};
 pub(crate) use decide::DecideIfOpen;

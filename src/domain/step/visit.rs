@@ -3,7 +3,7 @@
 use super::{Begin, BeginIfFree, Rule, Setting, Shared};
 use crate::domain::entity::Entity;
 use crate::domain::visit::MAX_REFUSED;
-use crate::domain::wake::{Claim, Trigger};
+use crate::domain::wake::Claim;
 use crate::domain::{Dossier, Error, Invalid, Need, Policy};
 
 /// Begins a direct wake that goes on from the counts of the entity's visit. It creates no entity,
@@ -34,10 +34,11 @@ impl Rule for BeginVisitIfFree {
         if visit.is_flooded() {
             return Err(Error::Full { what: "refused calls", limit: MAX_REFUSED as usize });
         }
-        let claim = BeginIfFree { aside: Some(Trigger::Direct) }.apply(dossier, shared, setting)?;
+        let claim = BeginIfFree::direct(None).apply(dossier, shared, setting)?;
         visit.lend(claim.lease.wake, dossier.entity.held_by(&claim.lease)?);
         let held = visit.held();
         dossier.entity.visit = Some(visit.into());
-        Ok(Claim { held, ..claim })
+        // Each call brings its own mandate, and must not get that of a wake which was interrupted.
+        Ok(Claim { held, mandate: None, ..claim })
     }
 }
