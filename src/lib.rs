@@ -130,6 +130,9 @@ mod manual {
     #[cfg(all(feature = "server", feature = "mcp"))]
     #[doc = include_str!("../docs/mcp.md")]
     struct Mcp;
+    #[cfg(feature = "a2a")]
+    #[doc = include_str!("../docs/a2a.md")]
+    struct A2a;
     #[cfg(feature = "server")]
     #[doc = include_str!("../docs/api.md")]
     struct Api;

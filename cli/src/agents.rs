@@ -63,10 +63,10 @@ pub(crate) async fn stored(global: &Global) -> Result<Vec<Agent>, Failure> {
     Ok(agents)
 }
 
-/// The agents, and the standalone runs of those that have any, which also act and wait for people.
+/// The agents, and the standalone runs and A2A tasks of those that have any, which also act and wait for people.
 pub(crate) async fn and_runs(mut agents: Vec<Agent>) -> Result<Vec<Agent>, Failure> {
     for file in Vec::from_iter(agents.iter().map(|agent| agent.file.clone())) {
-        agents.extend(file.scope_of_runs().await?.map(|scope| Agent { file, scope }));
+        agents.extend(file.side_scopes().await?.into_iter().map(|scope| Agent { file: file.clone(), scope }));
     }
     Ok(agents)
 }

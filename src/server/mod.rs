@@ -1,5 +1,7 @@
-//! The HTTP API, webhooks, event stream, MCP server and dashboard, as one axum router over [`Handle`]s.
+//! The HTTP API, webhooks, event stream, MCP and A2A servers and dashboard, as one axum router over [`Handle`]s.
 
+#[cfg(feature = "a2a")]
+pub mod a2a;
 mod access;
 mod api;
 mod app;
@@ -83,6 +85,8 @@ pub struct Server {
     tokens: Vec<Token>,
     audience: Option<String>,
     webhooks: Vec<Webhook>,
+    #[cfg(feature = "a2a")]
+    cards: Vec<(Id, a2a::Card)>,
     #[cfg(feature = "skills")]
     skills: Vec<crate::kernel::skill::Library>,
 }
@@ -103,6 +107,13 @@ impl Server {
     pub fn remote(mut self, handle: Handle, remote: remote::Remote) -> Self {
         self.agents.push(Hosted::from(handle).run_by(remote));
         self
+    }
+
+    /// Serves an agent that was built on [`a2a::Tasks`], to other agents as well.
+    #[cfg(feature = "a2a")]
+    pub fn a2a(mut self, handle: Handle, card: a2a::Card) -> Self {
+        self.cards.push((handle.agent().clone(), card));
+        self.agent(handle)
     }
 
     /// Serves the standalone runs of a kernel that has a store. Those of the kernel `x` are the entities of the
@@ -186,6 +197,12 @@ impl Server {
         let app = App::new(hosted.into_iter(), Access::new(self.tokens, self.audience, on_loopback)?)?;
 
         let guarded = api::routes().merge(remote::for_workers()).merge(health::metrics(&app));
+        let open = health::routes();
+        #[cfg(feature = "a2a")]
+        let (guarded, open) = {
+            let cards = a2a::Cards::new(self.cards)?;
+            (guarded.merge(cards.guarded_routes()), open.merge(cards.routes()))
+        };
         #[cfg(feature = "mcp")]
         let guarded = guarded.merge(mcp::routes(&app));
         #[cfg(feature = "skills")]
@@ -194,7 +211,7 @@ impl Server {
             .route_layer(from_fn_with_state(app.clone(), access::guard))
             .merge(remote::for_jobs(app.agents().values().filter_map(|agent| agent.remote().ok())))
             .route_layer(map_response(api::uncached))
-            .merge(health::routes())
+            .merge(open)
             .merge(session::routes())
             .merge(dashboard::routes())
             .merge(webhook::routes(&app, self.webhooks)?)

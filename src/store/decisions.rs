@@ -3,15 +3,15 @@
 use serde_json::Value;
 
 use super::{Open, Scope};
-use crate::domain::action::{ActionId, ActionRecord, Effect, Finding, MAX_ARGUMENTS, MAX_REASON, Status};
+use crate::domain::action::{
+    ActionId, ActionRecord, Effect, Finding, MAX_ANSWER, MAX_ARGUMENTS, MAX_REASON, Status,
+};
 use crate::domain::event::Kind;
 use crate::domain::step::DecideIfOpen;
 use crate::domain::text::{check_json, check_name, check_size};
 use crate::domain::{Error, Invalid, Need, Page};
 use crate::store::Latest;
 
-/// A report has room to show this much whole.
-const MAX_ANSWER: usize = 4_000;
 const PAGE: usize = 500;
 
 impl Scope {

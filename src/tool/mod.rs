@@ -14,6 +14,8 @@ mod governed;
 mod http;
 #[cfg(feature = "mcp")]
 pub mod mcp;
+#[cfg(feature = "a2a")]
+mod peer;
 mod schema;
 #[cfg(feature = "builtins")]
 mod timeout;
@@ -40,6 +42,10 @@ pub(crate) use function::schema_of;
 pub use governed::{Governed, governed};
 #[cfg(feature = "builtins")]
 pub use http::Http;
+#[cfg(feature = "a2a")]
+pub(crate) use peer::CARD_PATH;
+#[cfg(feature = "a2a")]
+pub use peer::Peer;
 pub use schema::from_schema;
 
 use crate::domain::BoxError;

@@ -75,12 +75,17 @@ pub(crate) async fn answer(request: RequestBuilder) -> (StatusCode, Value) {
     (status, serde_json::from_str(&text).unwrap_or(text.into()))
 }
 
-/// Runs a script of `tests/clients`, which must succeed, and returns what it printed.
-pub(crate) async fn client(script: &str, arguments: &[&str]) -> String {
+/// A script of `tests/clients`, which is killed when it is dropped.
+pub(crate) fn script(name: &str) -> tokio::process::Command {
     let python = std::env::var_os("WAKELOOP_PYTHON").expect("run this test through scripts/test-clients");
-    let script = format!("{}/tests/clients/{script}", env!("CARGO_MANIFEST_DIR"));
     let mut command = tokio::process::Command::new(python);
-    let output = command.arg(script).args(arguments).kill_on_drop(true).output().await.unwrap();
+    command.arg(format!("{}/tests/clients/{name}", env!("CARGO_MANIFEST_DIR"))).kill_on_drop(true);
+    command
+}
+
+/// Runs one, which must succeed, and returns what it printed.
+pub(crate) async fn client(name: &str, arguments: &[&str]) -> String {
+    let output = script(name).args(arguments).output().await.unwrap();
     let [printed, errors] =
         [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
     assert!(output.status.success(), "{printed}\n{errors}");

@@ -3,6 +3,7 @@
 use std::io::Write as _;
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt as _, AsyncReadExt as _, BufReader, Stdin};
 use wakeloop::server::{Listening, Token};
@@ -37,7 +38,7 @@ pub(crate) async fn run(Args { quiet }: Args) -> Result<(), Failure> {
         worker.file.remote().iter().for_each(|remote| remote.lose_workers());
     };
     server.serve(parent_ends).await;
-    worker.handle.shutdown_within(GRACE).await;
+    join_all(worker.handles().map(|handle| handle.shutdown_within(GRACE))).await;
     Ok(())
 }
 
@@ -66,6 +67,8 @@ async fn start(file: &File) -> Result<(Worker<'_>, Listening, String), Failure> 
     let server = listener.bind_for_parent(&secret).await?;
     let [worker] = workers;
     worker.handle.enlist(file.entities()).await?;
-    worker.handle.resume().await?;
+    for handle in worker.handles() {
+        handle.resume().await?;
+    }
     Ok((worker, server, secret))
 }

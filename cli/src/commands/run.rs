@@ -10,7 +10,7 @@ use tokio::sync::broadcast::{Receiver, error::RecvError};
 use tokio::sync::oneshot;
 use wakeloop::event::Kind;
 use wakeloop::server::Listening;
-use wakeloop::{Error, Event};
+use wakeloop::{Error, Event, Handle};
 
 use crate::config::{File, Listener, Worker};
 use crate::output::{note, words};
@@ -84,10 +84,10 @@ async fn enlist(Worker { file, handle, .. }: &Worker<'_>) -> Result<String, Erro
 }
 
 async fn serve(workers: &[Worker<'_>], servers: Vec<Listening>, mut signals: Signals) -> Result<(), Failure> {
-    for worker in workers {
+    for handle in workers.iter().flat_map(Worker::handles) {
         // The worker outlasts an outage, and other agents' wakes may be underway by now.
-        if let Err(error) = worker.handle.resume().await {
-            note(&format!("{}: {error}", worker.file.name()));
+        if let Err(error) = handle.resume().await {
+            note(&format!("{}: {error}", handle.agent()));
         }
     }
     let (stop, stopped) = oneshot::channel::<()>();
@@ -104,11 +104,12 @@ async fn serve(workers: &[Worker<'_>], servers: Vec<Listening>, mut signals: Sig
 /// Lets the wakes that are underway finish, and `others` too, unless a second signal comes.
 async fn drain(workers: &[Worker<'_>], others: impl Future, mut signals: Signals) {
     note("Stopping, once the wakes that are underway have finished. Signal again to hand them back.");
-    let finishing = join(join_all(workers.iter().map(|worker| worker.handle.shutdown())), others);
+    let handles = || workers.iter().flat_map(Worker::handles);
+    let finishing = join(join_all(handles().map(Handle::shutdown)), others);
     tokio::select! {
         _ = finishing => {}
         () = signals.next() => {
-            join_all(workers.iter().map(|worker| worker.handle.shutdown_within(Duration::ZERO))).await;
+            join_all(handles().map(|handle| handle.shutdown_within(Duration::ZERO))).await;
         }
     }
 }

@@ -8,6 +8,7 @@ use wakeloop::domain::Id;
 use wakeloop::heartbeat::MAX_SOURCES;
 use wakeloop::{Policy, Profile};
 
+use super::a2a::Peer;
 use super::agent::Agent;
 use super::encoder::Embedder;
 use super::entity::Entity;
@@ -64,6 +65,8 @@ pub(super) struct Document {
     pub(super) tools: Vec<Tool>,
     #[serde(default)]
     pub(super) mcp_servers: Vec<McpServer>,
+    #[serde(default)]
+    pub(super) peers: Vec<Peer>,
     pub(super) server: Key<Server>,
     #[serde(default)]
     pub(super) webhooks: Vec<Webhook>,

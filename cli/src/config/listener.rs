@@ -88,6 +88,8 @@ impl<'a> Listener<'a> {
                 None => server.agent(worker.handle.clone()),
             };
             server = worker.runs.iter().cloned().fold(server, server::Server::kernel);
+            server =
+                worker.tasks.iter().cloned().fold(server, |server, (handle, card)| server.a2a(handle, card));
             let library = file.skills().map(|skills| skills.library(&worker.handle));
             server = library.into_iter().fold(server, server::Server::skills);
             if let Some(memory) = file.locate(file.memory(!file.is_control_only()))? {

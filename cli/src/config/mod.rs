@@ -2,6 +2,7 @@
 //!
 //! Loading reads no secret and touches nothing but the file. The rest is found out by the command that needs it.
 
+mod a2a;
 mod agent;
 mod document;
 mod encoder;
@@ -164,11 +165,14 @@ impl File {
         self.control_in(self.store().await?).await
     }
 
-    /// Where its standalone runs are kept, if it has any.
-    pub(crate) async fn scope_of_runs(&self) -> Result<Option<Scope>, Failure> {
-        let Some(_) = self.document.runs() else { return Ok(None) };
-        let (name, policy) = (Kernel::name_of_runs(self.name()), self.locate(self.document.bounds())?);
-        Ok(Some(Scope::new(&name, self.store().await?, policy)?))
+    /// Where its standalone runs and its A2A tasks are kept, if it has any.
+    pub(crate) async fn side_scopes(&self) -> Result<Vec<Scope>, Failure> {
+        let runs = self.document.runs().map(|_| Kernel::name_of_runs(self.name()));
+        let mut scopes = Vec::new();
+        for name in runs.into_iter().chain(self.a2a().map(|_| self.name_of_tasks())) {
+            scopes.push(Scope::new(&name, self.store().await?, self.locate(self.document.bounds())?)?);
+        }
+        Ok(scopes)
     }
 
     /// The built-in agent, to replay with. It can't call its model or its tools, and so needs only the secrets

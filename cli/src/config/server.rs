@@ -20,6 +20,7 @@ pub(super) struct Server {
     pub(super) tokens: Vec<Token>,
     pub(super) audience: Key<String>,
     pub(super) runs: Key<bool>,
+    pub(super) a2a: Key<super::a2a::A2a>,
 }
 
 #[derive(Deserialize)]

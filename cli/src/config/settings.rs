@@ -59,5 +59,6 @@ settings! {
     others: Profile, Provider, wakeloop::Builder, wakeloop::Program, heartbeat::Watch, kernel::Builder,
         kernel::Router,
         notice::Webhook, server::Webhook, source::Command, source::Http, source::Path,
-        tool::Command, tool::Fetch, tool::Files, tool::Http, tool::mcp::Server
+        tool::Command, tool::Fetch, tool::Files, tool::Http, tool::Peer, tool::mcp::Server,
+        server::a2a::Card, server::a2a::Tasks
 }

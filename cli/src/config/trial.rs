@@ -42,7 +42,7 @@ pub(crate) async fn try_all(files: &[File], tell: &mut dyn FnMut(Finding)) -> Re
         }
         let memory = Database::memory().await?;
         if trial.serving(&memory) {
-            stand_ins.push(Worker { file, handle: file.control_in(memory).await?, runs: None });
+            stand_ins.push(Worker { file, handle: file.control_in(memory).await?, runs: None, tasks: None });
         }
     }
     for listener in Listener::all(&stand_ins) {
@@ -108,6 +108,13 @@ impl Trial<'_> {
                 Ok(format!("{kind}, {}", self.readiness(&tool.reach())?))
             });
             self.judged(format!("tool {}", tool.name.get_ref()), verdict);
+        }
+        for peer in &document.peers {
+            let built = peer.build(place).map(|built| self.tools.push(Spanned::new(peer.name.span(), built)));
+            self.judged(
+                format!("peer {}", peer.name.get_ref()),
+                built.map(|()| "its URL was not called".into()),
+            );
         }
         for server in &document.mcp_servers {
             let placed =
@@ -263,6 +270,9 @@ impl Trial<'_> {
         }
         if let Some(runs) = file.runs(&Vec::new(), memory.clone()).transpose() {
             self.judged("standalone runs", runs.map(|_| "they are served".into()));
+        }
+        if let Some(card) = file.card().transpose() {
+            self.judged("A2A", card.map(|_| format!("at /a2a/{}", file.name())));
         }
         is_whole
     }

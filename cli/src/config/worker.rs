@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use toml::Spanned;
+use wakeloop::server::a2a::Card;
 use wakeloop::server::remote::{Command, Remote};
 use wakeloop::store::Database;
 use wakeloop::{Builder, Handle, Kernel, Policy, Tool, Wake, kernel, proactive};
@@ -18,7 +19,7 @@ use super::value::value;
 use super::{File, idle};
 use crate::Failure;
 
-type Tools = Vec<Arc<dyn Tool>>;
+pub(super) type Tools = Vec<Arc<dyn Tool>>;
 
 /// An agent that is ready to work, or to be served if its file is control-only.
 pub(crate) struct Worker<'a> {
@@ -26,12 +27,19 @@ pub(crate) struct Worker<'a> {
     pub(crate) handle: Handle,
     /// The kernel, if its standalone runs are served.
     pub(super) runs: Option<Kernel>,
+    /// The agent that answers A2A tasks, if it is served.
+    pub(super) tasks: Option<(Handle, Card)>,
 }
 
 impl Worker<'_> {
+    /// All that have wakes to run.
+    pub(crate) fn handles(&self) -> impl Iterator<Item = &Handle> {
+        std::iter::once(&self.handle).chain(self.tasks.iter().map(|(handle, _)| handle))
+    }
+
     pub(super) fn served_names(&self) -> Vec<String> {
         let runs = self.runs.iter().flat_map(Kernel::runs).map(|runs| runs.agent());
-        runs.chain([self.handle.agent()]).map(ToString::to_string).collect()
+        runs.chain(self.handles().map(|handle| handle.agent())).map(ToString::to_string).collect()
     }
 }
 
@@ -43,17 +51,28 @@ impl File {
             if self.is_control_only() { idle(self.name()) } else { self.locate(self.working(&tools))? };
         let runs = self.locate(self.runs(&tools, self.store().await?))?;
         let builder = runs.iter().flat_map(Kernel::runs).fold(builder, Builder::notify_of);
-        Ok(Worker { file: self, handle: self.finish(builder, &tools).await?, runs })
+        let mut tasks = None;
+        if let Some((section, card)) = self.a2a().zip(self.locate(self.card())?) {
+            let answering = self.locate(self.answering(section.get_ref(), &tools))?;
+            tasks = Some((self.finish(answering, self.locate(self.document.bounds())?, &tools).await?, card));
+        }
+        let builder = tasks.iter().fold(builder, |builder, (handle, _)| builder.notify_of(handle));
+        Ok(Worker {
+            file: self,
+            handle: self.finish(builder, self.policy.clone(), &tools).await?,
+            runs,
+            tasks,
+        })
     }
 
     /// A control-only handle through which the file's tools can be called.
     pub(crate) async fn control_with_tools(&self) -> Result<Handle, Failure> {
         let tools = self.locate(self.tools(&self.place).await)?;
-        self.finish(idle(self.name()), &tools).await
+        self.finish(idle(self.name()), self.policy.clone(), &tools).await
     }
 
-    async fn finish(&self, builder: Builder, tools: &Tools) -> Result<Handle, Failure> {
-        let policy = self.locate(self.signing(self.policy.clone()))?;
+    async fn finish(&self, builder: Builder, policy: Policy, tools: &Tools) -> Result<Handle, Failure> {
+        let policy = self.locate(self.signing(policy))?;
         let mut store = self.store().await?;
         if let Some(redis) = &self.document.redis {
             store = store.with_queue(self.locate(Redis::connect(redis, &self.place).await)?);
@@ -108,7 +127,7 @@ impl File {
         })
     }
 
-    fn live_kernel(&self, tools: &Tools) -> Result<kernel::Builder, Mistake> {
+    pub(super) fn live_kernel(&self, tools: &Tools) -> Result<kernel::Builder, Mistake> {
         self.with_routing(self.kernel_on(Model::provider(self.model()?, &self.place)?, tools, &self.place)?)
     }
 
@@ -158,6 +177,9 @@ impl File {
         let mut tools = built_in.unwrap_or_default();
         for tool in &document.tools {
             tools.push(Spanned::new(tool.name.span(), tool.build(place)?));
+        }
+        for peer in &document.peers {
+            tools.push(Spanned::new(peer.name.span(), peer.build(place)?));
         }
         for server in &document.mcp_servers {
             let listed = server.connect(&self.place).await?;

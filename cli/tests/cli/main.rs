@@ -3,6 +3,7 @@
 #![cfg(unix)]
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
+mod a2a;
 mod artifacts;
 #[path = "../../../tests/server/audit.rs"]
 mod audit;

@@ -24,6 +24,8 @@ use super::{Digest, Invalid};
 pub const MAX_ARGUMENTS: usize = 1 << 20;
 /// The most bytes of an error or a reason that the ledger keeps.
 pub(crate) const MAX_REASON: usize = 2_000;
+/// The most bytes of an answer. A report has room to show this much whole.
+pub(crate) const MAX_ANSWER: usize = 4_000;
 
 /// A side effect that an agent wants to have.
 ///

@@ -135,7 +135,7 @@ pub enum Finding {
     Answered(String),
     /// Nobody decided in time, or the approval was not used in time.
     Expired,
-    /// The entity was stopped first, or the delegation that it was asked under ended.
+    /// The entity was stopped first, or the delegation or the task that it was asked under ended.
     Cancelled,
 }
 

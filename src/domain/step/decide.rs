@@ -72,8 +72,13 @@ pub(super) fn expire(dossier: &mut Dossier, now: Timestamp) {
 
 /// Closes every request, and every grant that has not been used.
 pub(super) fn cancel(dossier: &mut Dossier, now: Timestamp) {
+    withdraw(dossier, now, |_| true);
+}
+
+/// Closes some of them.
+pub(crate) fn withdraw(dossier: &mut Dossier, now: Timestamp, which: impl Fn(&ActionRecord) -> bool) {
     close(dossier, Finding::Cancelled, now, |record| {
-        matches!(record.effect(), Effect::Waiting | Effect::Granted)
+        matches!(record.effect(), Effect::Waiting | Effect::Granted) && which(record)
     });
 }
 

@@ -31,6 +31,8 @@ pub(crate) use begin::{BeginIfFree, NEWS_ROOM, PinIfHeld, ReleaseIfHeld, RenewIf
 pub(crate) use commit::{CommitIfHeld, MAX_SUMMARY};
 pub(crate) use control::{EditProfile, SetPaused, Start, Stop};
 pub(crate) use decide::DecideIfOpen;
+#[cfg(feature = "a2a")]
+pub(crate) use decide::withdraw;
 pub(crate) use documents::WriteIfUnchanged;
 pub(crate) use follow_ups::ChangeFollowUp;
 pub(crate) use goals::{ChangeGoal, Proposals, ProposeGoal};

@@ -72,7 +72,7 @@ async fn stream_events(
                 vec![follower.place()]
             }
         };
-    sse::respond(&asked, first, follower)
+    sse::respond(&asked.app, &asked.caller, first, follower)
 }
 
 struct Follower {

@@ -20,7 +20,7 @@ mod runs;
 mod signals;
 #[cfg(feature = "skills")]
 mod skills;
-mod sse;
+pub(super) mod sse;
 mod tasks;
 mod wakes;
 

@@ -1,4 +1,4 @@
-//! What the two event streams share.
+//! What the event streams share.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -8,11 +8,12 @@ use axum::http::request::Parts;
 use axum::response::sse::{Event as Frame, Sse};
 use axum::response::{IntoResponse, Response};
 use futures_util::stream;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use utoipa::IntoParams;
 
-use super::asked::Asked;
 use super::extract::Query;
+use crate::server::access::Caller;
+use crate::server::app::App;
 use crate::server::problem::Problem;
 use crate::server::view::Event;
 
@@ -40,15 +41,15 @@ impl<S: Sync> FromRequestParts<S> for Resume {
 }
 
 /// An event, an id, or both.
-pub(super) struct Message {
-    pub(super) id: Option<String>,
-    pub(super) event: Option<Event>,
+pub(in crate::server) struct Message<T = Event> {
+    pub(in crate::server) id: Option<String>,
+    pub(in crate::server) event: Option<T>,
 }
 
 /// Reads for one client, and only as fast as that client does.
-pub(super) trait Reader: Send + 'static {
+pub(in crate::server) trait Reader<T = Event>: Send + 'static {
     /// Waits for more to send. `None` ends the stream. Nothing is lost if it is dropped before it returns.
-    fn more(&mut self) -> impl Future<Output = Option<Vec<Message>>> + Send;
+    fn more(&mut self) -> impl Future<Output = Option<Vec<Message<T>>>> + Send;
 
     /// An id to send when there has been nothing else for a while.
     fn bookmark(&self) -> Option<String> {
@@ -57,8 +58,13 @@ pub(super) trait Reader: Send + 'static {
 }
 
 /// Sends `first`, and then what the reader reads, until it ends or the server stops.
-pub(super) fn respond(asked: &Asked, first: Vec<Message>, reader: impl Reader) -> Result<Response, Problem> {
-    let state = (reader, VecDeque::from(first), asked.app.closing().clone(), asked.caller.keep_open()?);
+pub(in crate::server) fn respond<T: Serialize + Send + 'static>(
+    app: &App,
+    caller: &Caller,
+    first: Vec<Message<T>>,
+    reader: impl Reader<T>,
+) -> Result<Response, Problem> {
+    let state = (reader, VecDeque::from(first), app.closing().clone(), caller.keep_open()?);
     let frames = stream::unfold(state, async |(mut reader, mut ready, closing, open)| {
         let quiet_until = tokio::time::Instant::now() + KEEP_ALIVE;
         let message = loop {
@@ -78,7 +84,7 @@ pub(super) fn respond(asked: &Asked, first: Vec<Message>, reader: impl Reader) -
     Ok(([("x-accel-buffering", "no")], Sse::new(frames)).into_response())
 }
 
-impl Message {
+impl<T: Serialize> Message<T> {
     fn frame(self) -> Result<Frame, axum::Error> {
         let frame = self.id.into_iter().fold(Frame::default(), Frame::id);
         match self.event {

@@ -8,7 +8,7 @@ use std::fmt;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use reqwest::{Method, Request, Response, redirect, retry};
+use reqwest::{Client, Method, Request, Response, redirect, retry};
 use serde_json::{Map, Value};
 
 use super::schema::{of_an_object, withhold};
@@ -22,7 +22,10 @@ use crate::outside::output::{MAX_BYTES, checked_pointer};
 use crate::outside::secrets::names_a_secret;
 use crate::outside::template::ENTITY_NAME;
 use crate::outside::web::{self, MAX_REDIRECTS};
-use reply::{Failure, Reply, Signs};
+pub(super) use reply::Failure;
+#[cfg(feature = "a2a")]
+pub(super) use reply::is_refusal;
+use reply::{Reply, Signs};
 
 const METHODS: [Method; 5] = [Method::GET, Method::POST, Method::PUT, Method::PATCH, Method::DELETE];
 /// Failing to connect shows that nothing was sent, so that should come before the call's own timeout.
@@ -65,11 +68,6 @@ impl Http {
     pub fn new(spec: ToolSpec, method: &str, url: impl AsRef<str>) -> Result<Self, BoxError> {
         let method = METHODS.into_iter().find(|known| known.as_str().eq_ignore_ascii_case(method.trim()));
         let method = method.ok_or("the method must be GET, POST, PUT, PATCH or DELETE")?;
-        let client = web::builder(redirect::Policy::none())
-            .retry(retry::never())
-            .connect_timeout(CONNECT_TIMEOUT)
-            // A kept connection that the server has just closed fails in a way that looks like a lost call.
-            .pool_max_idle_per_host(0);
         let mut spec = of_an_object(spec);
         if let Some(keywords) = spec.parameters.as_object_mut() {
             keywords.entry("additionalProperties").or_insert(false.into());
@@ -77,7 +75,7 @@ impl Http {
         Ok(Self {
             spec,
             method,
-            endpoint: Endpoint::new(url.as_ref(), client.build()?)?,
+            endpoint: Endpoint::new(url.as_ref(), client_for_effects()?)?,
             fixed: Map::new(),
             escaped: Vec::new(),
             signs: Signs::default(),
@@ -171,10 +169,7 @@ impl Http {
     async fn exchange(&self, request: Request) -> Result<Value, Failure> {
         let (url, secrets) = (request.url().clone(), &self.endpoint.secrets);
         let sent = self.endpoint.client.execute(request).await;
-        let response = sent.map_err(|error| {
-            let unsent = error.is_connect() || error.is_builder();
-            if unsent { Failure::NotDone(words(error)) } else { Failure::Unknown(words(error)) }
-        })?;
+        let response = sent.map_err(Failure::of_sending)?;
         let reading = async { Reply::read(self.follow(response).await?, &url, self.max_bytes).await };
         reading.await.map_err(|error| Failure::Unknown(words(error)))?.judge(&self.signs, secrets)
     }
@@ -193,7 +188,17 @@ impl Http {
     }
 }
 
-fn words(error: reqwest::Error) -> String {
+/// One that sends no request twice, and none on to another place.
+pub(super) fn client_for_effects() -> reqwest::Result<Client> {
+    web::builder(redirect::Policy::none())
+        .retry(retry::never())
+        .connect_timeout(CONNECT_TIMEOUT)
+        // A kept connection that the server has just closed fails in a way that looks like a lost call.
+        .pool_max_idle_per_host(0)
+        .build()
+}
+
+pub(super) fn words(error: reqwest::Error) -> String {
     describe(&error.without_url())
 }
 

@@ -7,6 +7,7 @@ use reqwest::{Response, StatusCode, Url};
 use serde_json::{Value, json};
 
 use super::request::text;
+use super::words;
 use crate::domain::clock::human;
 use crate::domain::digest::canonical;
 use crate::outside::output::{Output, excerpt};
@@ -14,9 +15,16 @@ use crate::outside::secrets::Secrets;
 use crate::outside::wait::{quota_reset, retry_after};
 use crate::outside::web::Body;
 
-pub(super) enum Failure {
+pub(in crate::tool) enum Failure {
     NotDone(String),
     Unknown(String),
+}
+
+impl Failure {
+    pub(in crate::tool) fn of_sending(error: reqwest::Error) -> Self {
+        let unsent = error.is_connect() || error.is_builder();
+        if unsent { Self::NotDone(words(error)) } else { Self::Unknown(words(error)) }
+    }
 }
 
 /// What the user has said to look for in a body, by JSON pointer.
@@ -87,7 +95,7 @@ impl Reply {
 
 /// Whether the status says that the request was turned away. Some that seem to do not: 406 may come of writing
 /// the answer, 408 of slow work, and 409 of the same key being in use.
-fn is_refusal(status: StatusCode) -> bool {
+pub(in crate::tool) fn is_refusal(status: StatusCode) -> bool {
     matches!(status.as_u16(), 400..=405 | 407 | 410..=415 | 421..=423 | 428 | 429 | 431 | 451)
 }
 

@@ -52,7 +52,7 @@ pub(super) async fn stream_run(
     let mut follower =
         Follower { kernel, scope, id, tasks, live, look_at, seen: None, sent, replies: 0, ended: false };
     let first = follower.news(run);
-    sse::respond(&asked, first, follower)
+    sse::respond(&asked.app, &asked.caller, first, follower)
 }
 
 struct Follower {
