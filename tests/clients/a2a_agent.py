@@ -48,7 +48,16 @@ class Painter(AgentExecutor):
 listener = socket.create_server(("127.0.0.1", 0))
 url = f"http://127.0.0.1:{listener.getsockname()[1]}"
 interface = types.AgentInterface(url=f"{url}/rpc", protocol_binding="JSONRPC", protocol_version="1.0")
-card = types.AgentCard(name="painter", description="Paints.", version="1", supported_interfaces=[interface])
+card = types.AgentCard(
+    name="painter",
+    description="Paints.",
+    version="1",
+    supported_interfaces=[interface],
+    capabilities=types.AgentCapabilities(streaming=True),
+    default_input_modes=["text/plain"],
+    default_output_modes=["text/plain"],
+    skills=[types.AgentSkill(id="paint", name="paint", description="Paints.", tags=["paint"])],
+)
 handler = DefaultRequestHandler(Painter(), InMemoryTaskStore(), card)
 app = Starlette(routes=[*create_agent_card_routes(card), *create_jsonrpc_routes(handler, "/rpc")])
 

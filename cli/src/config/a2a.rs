@@ -1,15 +1,17 @@
 //! `[server.a2a]` and `[[peers]]`.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::Deserialize;
 use toml::Spanned;
+use wakeloop::identity::{Delegation, Identity};
 use wakeloop::server::a2a::{Card, Tasks};
 use wakeloop::server::remote::Command;
 use wakeloop::{Agent as _, Builder, Tool, Wake, proactive, tool};
 
-use super::mistake::{At as _, Mistake, refuse, span};
+use super::mistake::{At as _, Mistake, at_most_one, refuse, span};
 use super::place::Place;
 use super::reach::{Target, section_with_reach};
 use super::rules::Rules;
@@ -36,6 +38,24 @@ section_with_reach! {
         read_only: bool,
         timeout: Key<Interval>,
         govern: Key<Rules>,
+        identity: Key<Credentials>,
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Credentials {
+    key: Spanned<PathBuf>,
+    under: Key<PathBuf>,
+    audience: String,
+}
+
+impl Credentials {
+    fn load(&self, place: &Place) -> Result<Identity, Mistake> {
+        let identity = Identity::load(place.path(self.key.get_ref())).at(&self.key)?;
+        let Some(file) = &self.under else { return Ok(identity) };
+        let chain = std::fs::read_to_string(place.path(file.get_ref())).at(file)?;
+        identity.holding(chain.parse::<Delegation>().at(file)?).at(file)
     }
 }
 
@@ -92,7 +112,7 @@ impl Peer {
             return Err("a peer needs a `url`").at(&self.name);
         };
         tool::ToolSpec::new(self.name.get_ref(), "", serde_json::json!({})).check().at(&self.name)?;
-        let peer = tool::Peer::new(self.name.get_ref(), &self.description, url.get_ref())
+        let mut peer = tool::Peer::new(self.name.get_ref(), &self.description, url.get_ref())
             .at(&url)?
             .try_given(&headers, |peer, header| match header.is_secret {
                 true => peer.secret_header(&header.name, &header.value),
@@ -100,6 +120,10 @@ impl Peer {
             })?
             .given(&self.timeout, |peer, timeout| peer.timeout(timeout.0))?
             .given(&self.max_bytes, |peer, bytes| peer.max_bytes(bytes.get()))?;
+        at_most_one([span(&self.bearer_env), span(&self.identity)], "`bearer_env` and `identity`")?;
+        if let Some(credentials) = value(&self.identity).filter(|_| place.needs_secrets()) {
+            peer = peer.identity(credentials.load(place)?, &credentials.audience);
+        }
         if self.read_only {
             refuse([span(&self.govern)], "a read-only peer is not governed, so this would not hold")?;
             return Ok(Arc::new(peer.read_only()));

@@ -95,6 +95,12 @@ fn a_mistake_in_either_is_reported_at_its_line() {
         (format!("{peer}!name = 'p'"), "needs a `url`"),
         (
             format!(
+                "{peer}name = 'p'\nurl = 'http://127.0.0.1:0'\n!identity = {{ key = 'none', audience = 'a' }}"
+            ),
+            "No such file",
+        ),
+        (
+            format!(
                 "{peer}name = 'p'\nurl = 'http://127.0.0.1:0'\nread_only = true\n!govern = {{ once = true }}"
             ),
             "not governed",

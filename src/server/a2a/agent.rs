@@ -97,6 +97,10 @@ impl Agent for Tasks {
         let Some(task) = task else { return Ok(Transcript::new("No task was ready.")) };
         self.tidy(wake.scope());
         let mut wake = wake.with_input(task.input.as_str());
+        if let Some(mandate) = &task.mandate {
+            wake.scope().honours(mandate).await?;
+            wake = wake.under(mandate.clone())?;
+        }
         if let Some(screening) = self.agent.screen(&wake) {
             wake = screening.await;
         }

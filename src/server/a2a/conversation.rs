@@ -7,6 +7,7 @@ use super::briefing;
 use super::refusal::{Refusal, no_such_task};
 use super::task::{Line, Task};
 use crate::domain::action::{Finding, MAX_ANSWER, Status};
+use crate::domain::mandate::Mandate;
 use crate::domain::step::{DecideIfOpen, Rule as _, Setting};
 use crate::domain::text::check_size;
 use crate::domain::wake::Trigger;
@@ -32,6 +33,7 @@ impl Conversation {
     pub(super) fn submit(
         &mut self,
         line: &Line,
+        mandate: Option<Mandate>,
         dossier: &mut Dossier,
         setting: Setting<'_>,
     ) -> Result<Task, Refusal> {
@@ -48,7 +50,7 @@ impl Conversation {
             );
         }
         self.make_room();
-        let mut task = Task { id, lines: vec![line.clone()], ..Task::default() };
+        let mut task = Task { id, lines: vec![line.clone()], mandate, ..Task::default() };
         task.enter(TaskState::Submitted, "", setting.now);
         self.0.push(task.clone());
         dossier.entity.inbox.full_at = None;
@@ -56,11 +58,12 @@ impl Conversation {
         Ok(task)
     }
 
-    /// Takes a line as the answer to a task's questions.
+    /// Takes a line as the answer to a task's questions. A mandate renews the task's.
     pub(super) fn answer(
         &mut self,
         id: &str,
         line: &Line,
+        mandate: Option<Mandate>,
         dossier: &mut Dossier,
         setting: Setting<'_>,
     ) -> Result<Task, Refusal> {
@@ -89,6 +92,7 @@ impl Conversation {
         }
         let asked = Line { id: format!("{id}/{}", task.lines.len()), by: None, text: task.note.clone() };
         task.lines.extend([asked, line.clone()]);
+        task.mandate = mandate.or(task.mandate.take());
         task.settle(dossier, setting.now);
         Ok(task.clone())
     }

@@ -10,6 +10,7 @@ use super::context::Context;
 use super::follower::{Follower, Replies};
 use super::refusal::{Refusal, no_such_task};
 use super::task::{Line, Task, context_of};
+use crate::domain::mandate::Mandate;
 use crate::domain::text::check_size;
 use crate::domain::{Id, Invalid};
 use crate::server::Role;
@@ -65,26 +66,28 @@ impl Call<'_> {
     }
 
     pub(super) async fn cancel(&self, request: CancelTaskRequest) -> Result<a2a::Task, Refusal> {
-        let by = self.caller.require(Role::Operator)?.name().to_owned();
-        let (context, Task { id, .. }) = self.find(&request.id).await?;
+        let (by, mandate) = (self.caller.name().to_owned(), self.caller.runs()?);
+        let limited = mandate.filter(|_| !self.caller.has(Role::Operator));
+        let (context, id) = self.find_own(&request.id, limited.as_ref()).await?;
         let cancelled = context.change(false, move |it, _, setting| it.cancel(&id, &by, setting));
         Ok(cancelled.await??.shown(None))
     }
 
     /// Stores a message, as a new task or as the answer that one waits for.
     async fn accept(&self, request: &SendMessageRequest) -> Result<(Context, Task), Refusal> {
-        let (message, caller) = (&request.message, self.caller.require(Role::Operator)?);
+        let (message, mandate) = (&request.message, self.caller.runs()?);
         if request.configuration.as_ref().is_some_and(|it| it.task_push_notification_config.is_some()) {
             return Err(A2AError::push_notification_not_supported().into());
         }
-        let line = Line::read(message, caller.name())?;
+        let line = Line::read(message, self.caller.name())?;
         self.agent.handle()?.resume().await?;
 
         if let Some(id) = given(&message.task_id) {
-            let (context, Task { id, .. }) = self.find(id).await?;
+            let (context, id) = self.find_own(id, mandate.as_ref()).await?;
             let agrees = given(&message.context_id).is_none_or(|named| context.id == named);
             Invalid::unless(agrees, "the `contextId`", "that of the task")?;
-            let answered = context.change(false, move |it, dossier, at| it.answer(&id, &line, dossier, at));
+            let answered = context
+                .change(false, move |it, dossier, at| it.answer(&id, &line, mandate.clone(), dossier, at));
             let task = answered.await??;
             return Ok((context, task));
         }
@@ -93,13 +96,15 @@ impl Call<'_> {
         Id::of("the `contextId`", &name)?;
         let refusal = || forbidden("this token is limited to some entities: name one as the `contextId`");
         let context = self.context(&name).ok_or_else(refusal)?;
-        let task = context.change(true, move |it, dossier, at| it.submit(&line, dossier, at)).await??;
+        let task = context
+            .change(true, move |it, dossier, at| it.submit(&line, mandate.clone(), dossier, at))
+            .await??;
         Ok((context, task))
     }
 
     /// A name among the caller's entities, which the same message gets again.
     fn new_context(&self, line: &Line) -> String {
-        let mut allowed = self.caller.token.entities.iter().flatten();
+        let mut allowed = self.caller.token.rights.entities.iter().flatten();
         format!("{}{}", allowed.find(|it| it.is_prefix).map_or("", |it| &it.start), line.digest())
     }
 
@@ -113,6 +118,15 @@ impl Call<'_> {
         let context = self.context(context_of(id)).ok_or_else(|| no_such_task(id))?;
         let task = context.look().await?.task(id)?.clone();
         Ok((context, task))
+    }
+
+    /// A delegate must not steer a task that may have more rights than it has.
+    async fn find_own(&self, id: &str, mandate: Option<&Mandate>) -> Result<(Context, String), Refusal> {
+        let (context, task) = self.find(id).await?;
+        if mandate.is_some_and(|mandate| !task.belongs_to(mandate)) {
+            return Err(forbidden("the task was not begun under this delegation").into());
+        }
+        Ok((context, task.id))
     }
 
     fn follow(&self, follower: Follower, history: Option<usize>) -> Result<Response, Refusal> {

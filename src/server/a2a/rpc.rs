@@ -28,7 +28,8 @@ pub(super) async fn answer(
 ) -> Response {
     let id = body.as_ref().ok().and_then(|Json(body)| JsonRpcId::deserialize(&body["id"]).ok());
     let call = Call { app, caller, agent, id: id.unwrap_or(JsonRpcId::Null) };
-    match async { call.dispatch(read(headers, body)?).await }.await {
+    let answering = async { call.dispatch(read(headers, body)?).await };
+    match answering.await {
         Ok(response) => response,
         Err(Refusal::Http(problem)) => problem.into_response(),
         Err(Refusal::Rpc(A2AError { code, message, .. })) => {

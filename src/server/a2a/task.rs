@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::domain::action::{ActionRecord, Effect, Status};
 use crate::domain::clock::Timestamp;
+use crate::domain::mandate::Mandate;
 use crate::domain::text::cut;
 use crate::domain::wake::Outcome;
 use crate::domain::{Digest, Dossier};
@@ -22,6 +23,8 @@ pub(super) struct Task {
     pub(super) note: String,
     /// The first is the request.
     pub(super) lines: Vec<Line>,
+    /// Whom it is done for, if its caller was delegated to.
+    pub(super) mandate: Option<Mandate>,
     /// The wakes that have worked on it.
     pub(super) wakes: Vec<u64>,
     /// What the latest is told. It is kept while that lasts, so that every attempt is told the same.
@@ -65,6 +68,11 @@ impl Task {
     /// Whether it can't go on without its caller or a person.
     pub(super) fn is_interrupted(&self) -> bool {
         matches!(self.state, TaskState::InputRequired | TaskState::AuthRequired)
+    }
+
+    /// Whether the same keys began it, under this delegation or one that it renews.
+    pub(super) fn belongs_to(&self, mandate: &Mandate) -> bool {
+        self.mandate.as_ref().is_some_and(|ours| ours.has_parties_of(mandate))
     }
 
     pub(super) fn is_in(&self, wake: u64) -> bool {

@@ -1,6 +1,6 @@
 //! One call of a peer: its card, a message, and looks at the task until that has ended or needs someone.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use a2a::{
     AgentInterface, JsonRpcRequest, JsonRpcResponse, Message, Part, PartContent, Role, SVC_PARAM_VERSION,
@@ -11,8 +11,9 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::domain::Digest;
+use super::Peer;
 use crate::domain::clock::human;
+use crate::domain::{BoxError, Digest};
 use crate::outside::endpoint::Endpoint;
 use crate::outside::output::excerpt;
 use crate::outside::web::Body;
@@ -20,6 +21,7 @@ use crate::tool::http::{Failure, is_refusal, words};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(25);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+const SIGN_EVERY: Duration = Duration::from_mins(1);
 
 pub(super) enum Request {
     Send(Box<Message>),
@@ -51,8 +53,10 @@ impl Request {
 }
 
 pub(super) struct Exchange<'a> {
-    endpoint: &'a Endpoint,
-    max_bytes: usize,
+    peer: &'a Peer,
+    /// The peer's, with the tokens that were made for this call among its secrets.
+    pub(super) endpoint: Endpoint,
+    signed_at: Option<Instant>,
     /// What to say if the time runs out now.
     standing: Failure,
 }
@@ -61,25 +65,33 @@ pub(super) struct Exchange<'a> {
 struct Interface(Url, Option<String>);
 
 impl<'a> Exchange<'a> {
-    pub(super) fn new(endpoint: &'a Endpoint, max_bytes: usize) -> Self {
-        Self { endpoint, max_bytes, standing: Failure::NotDone("no message was sent".into()) }
+    pub(super) fn new(peer: &'a Peer) -> Self {
+        let standing = Failure::NotDone("no message was sent".into());
+        Self { peer, endpoint: peer.endpoint.clone(), signed_at: None, standing }
     }
 
-    pub(super) async fn run(
-        mut self,
-        card: Url,
-        request: Request,
-        timeout: Duration,
-    ) -> Result<Value, Failure> {
-        let late = |why| format!("it took longer than {}: {why}", human(timeout));
-        match (tokio::time::timeout(timeout, self.converse(card, request)).await, self.standing) {
-            (Ok(result), _) => result,
-            (Err(_), Failure::NotDone(why)) => Err(Failure::NotDone(late(why))),
-            (Err(_), Failure::Unknown(why)) => Err(Failure::Unknown(late(why))),
+    pub(super) async fn run(&mut self, card: Url, request: Request) -> Result<Value, Failure> {
+        let timeout = self.peer.timeout;
+        let late = |why: &str| format!("it took longer than {}: {why}", human(timeout));
+        let outcome = tokio::time::timeout(timeout, self.converse(card, request)).await;
+        outcome.unwrap_or_else(|_| match &self.standing {
+            Failure::NotDone(why) => Err(Failure::NotDone(late(why))),
+            Failure::Unknown(why) => Err(Failure::Unknown(late(why))),
+        })
+    }
+
+    /// Makes a token if the peer is called as an identity, and the last one is getting old.
+    fn sign(&mut self) -> Result<(), BoxError> {
+        let is_due = self.signed_at.is_none_or(|at| at.elapsed() >= SIGN_EVERY);
+        if let Some((identity, audience)) = self.peer.identity.as_ref().filter(|_| is_due) {
+            self.endpoint.secret_header("authorization", &format!("Bearer {}", identity.token(audience)?))?;
+            self.signed_at = Some(Instant::now());
         }
+        Ok(())
     }
 
     async fn converse(&mut self, card: Url, request: Request) -> Result<Value, Failure> {
+        self.sign().map_err(|error| Failure::NotDone(error.to_string()))?;
         let interface =
             self.interface(card).await.map_err(|why| Failure::NotDone(format!("its card: {why}")))?;
         let message = match request {
@@ -111,6 +123,7 @@ impl<'a> Exchange<'a> {
         {
             tokio::time::sleep(pause).await;
             pause = (pause * 2).min(LONGEST_PAUSE);
+            self.sign().map_err(|error| Failure::Unknown(format!("{name} may still be running: {error}")))?;
             match self.look(&interface, &task.id).await {
                 Ok(now) => task = now,
                 Err(failure) => {
@@ -176,15 +189,19 @@ impl<'a> Exchange<'a> {
         let request = request.headers(self.endpoint.headers.clone()).header(SVC_PARAM_VERSION, a2a::VERSION);
         let response = request.send().await.map_err(Failure::of_sending)?;
         let status = response.status();
-        let body =
-            Body::read(response, self.max_bytes).await.map_err(|error| Failure::Unknown(words(error)))?;
+        let body = Body::read(response, self.peer.max_bytes)
+            .await
+            .map_err(|error| Failure::Unknown(words(error)))?;
         if !status.is_success() {
             let said = body.output().map(|it| it.excerpt(&self.endpoint.secrets)).unwrap_or_default();
             let why = format!("HTTP {status}: {said}");
             return Err(if is_refusal(status) { Failure::NotDone(why) } else { Failure::Unknown(why) });
         }
         if body.is_cut {
-            return Err(Failure::Unknown(format!("the reply is over the limit of {} bytes", self.max_bytes)));
+            return Err(Failure::Unknown(format!(
+                "the reply is over the limit of {} bytes",
+                self.peer.max_bytes
+            )));
         }
         serde_json::from_str(&body.text().map_err(Failure::Unknown)?).map_err(|error| self.garbled(&error))
     }

@@ -14,6 +14,7 @@ use super::http::{Failure, client_for_effects};
 use super::{Context, Governed, Tool, ToolSpec, governed};
 use crate::domain::BoxError;
 use crate::govern::NotDone;
+use crate::identity::Identity;
 use crate::outside::endpoint::Endpoint;
 use crate::outside::output::MAX_BYTES;
 use crate::outside::template::ENTITY_NAME;
@@ -38,6 +39,8 @@ pub(crate) const CARD_PATH: &str = "/.well-known/agent-card.json";
 pub struct Peer {
     spec: ToolSpec,
     endpoint: Endpoint,
+    /// With the audience of its tokens.
+    identity: Option<(Identity, String)>,
     max_bytes: usize,
     timeout: Duration,
 }
@@ -56,12 +59,18 @@ impl Peer {
         let spec = ToolSpec::new(name, description, schema);
         spec.check()?;
         let endpoint = Endpoint::new(url.as_ref().trim(), client_for_effects()?)?;
-        Ok(Self { spec, endpoint, max_bytes: MAX_BYTES, timeout: Duration::from_mins(2) })
+        Ok(Self { spec, endpoint, identity: None, max_bytes: MAX_BYTES, timeout: Duration::from_mins(2) })
     }
 
     /// Sends a bearer token, which goes only to the URL's origin and is kept out of errors and results.
     pub fn bearer(self, token: impl AsRef<str>) -> Result<Self, BoxError> {
         self.secret_header("authorization", format!("Bearer {}", token.as_ref().trim()))
+    }
+
+    /// Calls a Wakeloop server with this [audience](crate::server::Server::audience) as an identity, and under the
+    /// delegation that it holds. Its tokens are guarded like a bearer token.
+    pub fn identity(self, identity: Identity, audience: impl Into<String>) -> Self {
+        Self { identity: Some((identity, audience.into())), ..self }
     }
 
     /// Sends a header, as [`Http::header`](super::Http::header) does.
@@ -121,10 +130,11 @@ impl Tool for Calls {
     }
 
     async fn call(&self, arguments: Value, context: &Context) -> Result<Value, BoxError> {
-        let Peer { endpoint, timeout, max_bytes, .. } = &self.0;
         let request = Request::new(arguments, context.key()).map_err(NotDone::because)?;
         let card = self.0.card_url(context).map_err(NotDone::because)?;
-        match Exchange::new(endpoint, *max_bytes).run(card, request, *timeout).await {
+        let mut exchange = Exchange::new(&self.0);
+        let (outcome, endpoint) = (exchange.run(card, request).await, exchange.endpoint);
+        match outcome {
             Ok(result) => Ok(endpoint.secrets.out_of_json(result)),
             Err(Failure::NotDone(why)) => Err(NotDone::because(endpoint.blame(&why)).into()),
             Err(Failure::Unknown(why)) => Err(endpoint.blame(&why).into()),

@@ -29,7 +29,7 @@ async fn the_card_is_open_and_says_where_calls_go() {
     let url = format!("http://{}/in", listener.local_addr().unwrap());
     tokio::spawn(axum::serve(listener, nested).into_future());
     let named = async |base: &str| {
-        answer(http().get(format!("{url}{base}{CARD}"))).await.1["supportedInterfaces"][0]["url"].take()
+        answer(http().get(format!("{url}{base}{CARD}"))).await.1["supportedInterfaces"][0]["url"].clone()
     };
     let expected = [Value::Null, json!(format!("{url}/a2a/a")), json!("https://b.example/rpc")];
     assert_eq!([named("").await, named("/a2a/a").await, named("/a2a/b").await], expected);

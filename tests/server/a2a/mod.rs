@@ -1,6 +1,7 @@
 //! A2A, in both directions.
 
 mod calls;
+mod delegation;
 mod peer;
 mod people;
 mod tasks;
@@ -9,6 +10,7 @@ use std::time::Duration;
 
 use reqwest::{Client, RequestBuilder, Response};
 use serde_json::{Value, json};
+use wakeloop::server::Server;
 use wakeloop::server::a2a::{Card, Tasks};
 use wakeloop::store::Database;
 use wakeloop::testing::ManualClock;
@@ -36,9 +38,18 @@ impl Served {
     }
 
     async fn on(world: World, agent: impl Agent, set_up: impl FnOnce(Builder) -> Builder) -> Self {
+        Self::by(tokens(), world, agent, set_up).await
+    }
+
+    async fn by(
+        server: Server,
+        world: World,
+        agent: impl Agent,
+        set_up: impl FnOnce(Builder) -> Builder,
+    ) -> Self {
         let handle = set_up(world.builder(Tasks::new(agent))).build().await.unwrap();
         handle.resume().await.unwrap();
-        let server = tokens().a2a(handle.clone(), Card::new("clerk", "Keeps the books."));
+        let server = server.a2a(handle.clone(), Card::new("clerk", "Keeps the books."));
         let listening = server.bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listening.address());
         tokio::spawn(listening.serve(std::future::pending()));
