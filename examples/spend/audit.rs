@@ -68,7 +68,8 @@ pub(crate) fn auditor(books: &Files) -> Result<Reactor, BoxError> {
         .producer(Producer::each("check", check).consumes::<Limit>().produces::<Finding>())
         .producer(Producer::all("add-up", add_up).consumes::<Budget>().produces::<Finding>())
         .producer(Producer::all("report", report).produces::<Report>());
-    Ok(reactor.output(show).build()?)
+    // One wake then covers the largest sheet, of 10,000 rows.
+    Ok(reactor.max_reactions(20_000).output(show).build()?)
 }
 
 async fn find_limit(policy: Vec<Item<Passage>>, reaction: Reaction) -> Result<(), BoxError> {
@@ -137,6 +138,8 @@ async fn report(findings: Vec<Item<Finding>>, reaction: Reaction) -> Result<(), 
 async fn show(context: Context) -> Result<String, BoxError> {
     if let Some(failure) = context.failures(1).await?.pop() {
         return Err(format!("{} failed: {}", failure.job, failure.error).into());
+    } else if !context.due(1).await?.is_empty() {
+        return Ok("The audit is not finished, and goes on at the next wake.".into());
     }
     let report = context.get::<Report>("audit").await?.filter(|it| !it.0.is_empty());
     Ok(context.footnoted(report.as_ref().map_or("Nothing was spent.", |it| it.0.as_str())).await?)

@@ -137,7 +137,7 @@ impl Attempt {
         }
         let is_cut_off = matches!(ended, Ended::Failed(_, cause) if cause != wake::Cause::Error);
         // After the producer's own error, the same replies would only lead to it again.
-        if !effects.tape.paid.is_empty() && !is_cut_off {
+        if effects.tape.has_draft() && !is_cut_off {
             transaction.delete(job.path("draft"));
         }
         // This also keeps a job from making itself due.

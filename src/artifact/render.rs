@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Graph, Key, Node};
+use super::{Edge, Graph, Key, Node};
 use crate::domain::text::{one_line, quote_json};
 
 impl Graph {
@@ -16,6 +16,8 @@ impl Graph {
     pub fn report(&self) -> String {
         let name = |key: &Key| one_line(key.as_str(), 300);
         let mut lines = vec![format!("Context {} at commit {}", self.hash, self.commit)];
+        let mut edges = BTreeMap::<&Key, Vec<&Edge>>::new();
+        self.edges.iter().for_each(|edge| edges.entry(&edge.from).or_default().push(edge));
         for Node { key, record, stale } in &self.nodes {
             lines.push(format!("\n{}{}", name(key), if *stale { " (out of date)" } else { "" }));
             match record {
@@ -27,7 +29,7 @@ impl Graph {
                     lines.push(format!("  value {}", quote_json(&record.data, 1_000)));
                 }
             }
-            for edge in self.edges.iter().filter(|edge| edge.from == *key) {
+            for edge in edges.get(key).into_iter().flatten() {
                 let relation = one_line(edge.relation.as_deref().unwrap_or("read"), 100);
                 lines.push(format!("  {relation} -> {}", name(&edge.to)));
             }

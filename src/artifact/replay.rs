@@ -95,37 +95,31 @@ impl Reactor {
         for number in view.line.oldest + 1..=view.line.commit {
             let commit = view.commit(number).await?;
             let changes = view.all::<Change>(&numbered("change", number)).await?;
-            let began = stage.view().await?.line.commit;
-            let transaction = if let Some((producer, due)) = self.producer_of(&commit) {
+            if let Some((producer, due)) = self.producer_of(&commit) {
                 let tape = view.all::<Entry>(&numbered("tape", number)).await?;
                 let tape = Tape::replaying(tape.into_iter().map(Arc::unwrap_or_clone).collect());
                 let (effects, result) = Reaction::run(&stage, producer, &due.job, None, tape).await;
                 result.map_err(|error| {
                     diverged(number, &format!("{} failed: {}", due.job, describe(&*error)))
                 })?;
-                let mut transaction = stage.begin().await?;
-                let run = transaction.get(due.job.path("run")).await?;
-                transaction.react(&due, producer.wiring.revision, run, &effects).await?;
+                let mut trial = stage.begin().await?;
+                let (run, began) = (trial.get(due.job.path("run")).await?, trial.line.commit);
+                trial.react(&due, producer.wiring.revision, run, &effects).await?;
+                if trial.next.hash() != commit.hash {
+                    trial.end().await?;
+                    let on = first_difference(&changes, &stage.diff(began, began + 1).await?);
+                    return Err(diverged(number, &format!("{} now has another effect{on}", commit.cause)));
+                }
                 (verified.replayed, verified.skipped) = (verified.replayed + 1, verified.skipped - 1);
-                transaction
-            } else {
-                let reruns = view.all::<Rerun>(&numbered("rerun", number)).await?;
-                let artifacts =
-                    BTreeMap::from_iter(changes.iter().map(|it| (it.key.clone(), it.after.clone())));
-                let runs = BTreeMap::from_iter(reruns.iter().map(|it| (it.job.clone(), it.after.clone())));
-                let mut transaction = stage.begin().await?;
-                transaction.restore(artifacts, runs).await?;
-                transaction.seal(commit.cause.clone(), Reads::new());
-                transaction
-            };
-            let hash = transaction.next.hash();
-            transaction.end().await?;
-            if hash != commit.hash {
-                let made = stage.diff(began, began + 1).await?;
-                let why =
-                    format!("{} now has another effect{}", commit.cause, first_difference(&changes, &made));
-                return Err(diverged(number, &why));
             }
+            // Which job came to own an artifact depends on the producers of that day, which only the record knows.
+            let reruns = view.all::<Rerun>(&numbered("rerun", number)).await?;
+            let artifacts = BTreeMap::from_iter(changes.iter().map(|it| (it.key.clone(), it.after.clone())));
+            let runs = BTreeMap::from_iter(reruns.iter().map(|it| (it.job.clone(), it.after.clone())));
+            let mut transaction = stage.begin().await?;
+            transaction.restore(artifacts, runs).await?;
+            transaction.seal(commit.cause.clone(), Reads::new());
+            transaction.end().await?;
         }
         Ok(verified)
     }

@@ -9,6 +9,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::retrieve::Parsed;
 use crate::domain::document::{Batch, PAGE};
 use crate::domain::text::quote;
 use crate::domain::{Error, Id};
@@ -59,11 +60,13 @@ pub(super) struct Rows {
     memory: Option<Mutex<Cells>>,
     /// Spares writers in one process from undoing each other's work.
     pub(super) turn: tokio::sync::Mutex<()>,
+    pub(super) indexes: tokio::sync::Mutex<Parsed>,
 }
 
 impl Rows {
     pub(super) fn new(shelf: Option<Shelf>, memory: Option<Cells>) -> Self {
-        Self { shelf, memory: memory.map(Mutex::new), turn: tokio::sync::Mutex::default() }
+        let (turn, indexes) = Default::default();
+        Self { shelf, memory: memory.map(Mutex::new), turn, indexes }
     }
 
     fn memory(&self) -> Option<MutexGuard<'_, Cells>> {

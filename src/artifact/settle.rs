@@ -48,7 +48,8 @@ impl Reactor {
         let (mut session, mut courier) =
             (Session::begin(self, context, Some(wake)).await?, Courier::new(self, context, wake));
         session.work().await?;
-        while context.branch.is_none() && courier.deliver().await? {
+        let may_send = context.branch.is_none() && self.has_read_all(context).await?;
+        while may_send && courier.deliver().await? {
             session.work().await?;
         }
         session.settled.unfinished |= courier.deferred;

@@ -12,6 +12,7 @@ use crate::model::{self, Model, Reply, Request};
 
 /// It leaves room for the rest of its document.
 const MAX_OBSERVED: usize = 3 << 20;
+const MAX_DRAFT: usize = 3 << 20;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Entry {
@@ -26,13 +27,27 @@ pub(super) struct Tape {
     known: Vec<Entry>,
     replaying: bool,
     pub(super) heard: Vec<Entry>,
-    /// Every reply that the job has paid for since it last ended.
-    pub(super) paid: Vec<Entry>,
+    /// The replies that this run has had, now or from an earlier try.
+    paid: Vec<Entry>,
 }
 
 impl Tape {
-    pub(super) fn resuming(paid: Vec<Entry>) -> Self {
-        Self { known: paid.clone(), paid, ..Self::default() }
+    pub(super) fn resuming(known: Vec<Entry>) -> Self {
+        Self { known, ..Self::default() }
+    }
+
+    pub(super) fn has_draft(&self) -> bool {
+        !(self.known.is_empty() && self.paid.is_empty())
+    }
+
+    /// The replies to keep for the next try. Inputs change, so those that have gone unused for longest make room.
+    fn draft(&self) -> Vec<Entry> {
+        let mut size = 0;
+        let fits = |entry: &&Entry| {
+            size += serde_json::to_vec(entry).map_or(0, |json| json.len());
+            size <= MAX_DRAFT
+        };
+        self.paid.iter().chain(&self.known).take_while(fits).cloned().collect()
     }
 
     pub(super) fn replaying(known: Vec<Entry>) -> Self {
@@ -46,6 +61,7 @@ impl Tape {
         };
         let entry = self.known.remove(at);
         self.heard.push(entry.clone());
+        self.paid.push(entry.clone());
         Some(entry.got.and_then(|got| T::deserialize(got).map_err(|error| error.to_string())))
     }
 }
@@ -87,7 +103,7 @@ impl Reaction {
     async fn save_draft(&self) -> Result<(), Error> {
         loop {
             let mut transaction = self.context().begin().await?;
-            transaction.put(self.job().path("draft"), self.effects().tape.paid.clone());
+            transaction.put(self.job().path("draft"), self.effects().tape.draft());
             if transaction.end().await? {
                 return Ok(());
             }

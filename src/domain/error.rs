@@ -143,6 +143,10 @@ pub enum Invalid {
     UnknownTool(String),
     #[error("{0:?} can't name a part of an agent: a name is used once, and has no `/`")]
     PartName(String),
+    #[error(
+        "{0:?} hears {1:?}, which is no participant of its team: name one that is invited later with `guest`"
+    )]
+    Unheard(String, String),
     #[error("{value:?} is not a cron expression such as \"0 9 * * 1-5\": {cause}")]
     Cron { value: String, cause: String },
     #[error("{0:?} is not a time of day such as \"22:00\" or \"7am\"")]

@@ -20,6 +20,12 @@ pub(crate) struct Failure {
     interrupted: Option<Interrupted>,
 }
 
+/// Marks an error as one of something outside that could not be read, for which no signal is to blame.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+#[cfg_attr(not(feature = "artifacts"), allow(dead_code, reason = "only retrievers raise it"))]
+pub(crate) struct Outage(#[source] pub(crate) BoxError);
+
 impl Failure {
     /// Looks through the error's causes for a model's, which decides how the entity backs off.
     pub(crate) fn of(error: &(dyn std::error::Error + 'static)) -> Self {
@@ -27,6 +33,7 @@ impl Failure {
         let interrupted = causes().find_map(|cause| cause.downcast_ref()).copied();
         let (cause, retry_after) = match causes().find_map(|cause| cause.downcast_ref()) {
             _ if interrupted.is_some() => (Cause::Interrupted, None),
+            None if causes().any(|cause| cause.is::<Outage>()) => (Cause::Outage, None),
             Some(model::Error::RateLimited { retry_after, .. }) => (Cause::RateLimited, *retry_after),
             Some(model::Error::Account(_)) => (Cause::Account, None),
             Some(model::Error::Transient(_) | model::Error::Unfinished(_) | model::Error::Unreserved(_)) => {

@@ -26,16 +26,23 @@ pub(crate) fn open_regular(folder: &Dir, path: &Path) -> io::Result<(File, u64)>
     Ok((file, metadata.len()))
 }
 
-/// A file's whole text, which is UTF-8 unless a byte-order mark says otherwise.
 #[cfg(any(feature = "artifacts", feature = "skills"))]
-pub(crate) fn read_text(folder: &Dir, path: &Path, limit: usize, too_large: &str) -> io::Result<String> {
+pub(crate) fn read_whole(folder: &Dir, path: &Path, limit: usize, too_large: &str) -> io::Result<Vec<u8>> {
     use io::Read as _;
 
     let mut bytes = Vec::new();
     open_regular(folder, path)?.0.take(limit as u64 + 1).read_to_end(&mut bytes)?;
-    ensure(bytes.len() <= limit, too_large)?;
-    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
-    ensure(!is_malformed && !text.contains('\0'), "it is not text in UTF-8: save it as that")?;
+    ensure(bytes.len() <= limit, too_large).map(|()| bytes)
+}
+
+/// Text in this encoding, unless a byte-order mark names another.
+#[cfg(any(feature = "artifacts", feature = "skills"))]
+pub(crate) fn decode(bytes: &[u8], encoding: &'static encoding_rs::Encoding) -> io::Result<String> {
+    let (text, used, is_malformed) = encoding.decode(bytes);
+    ensure(
+        !is_malformed && !text.contains('\0'),
+        &format!("it is not text in {}: save it as that", used.name()),
+    )?;
     Ok(text.into_owned())
 }
 

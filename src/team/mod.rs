@@ -39,6 +39,7 @@ use crate::tool::Governed;
 #[must_use = "nothing happens until it is run"]
 pub struct Team {
     members: Vec<Member>,
+    guests: Vec<String>,
     speaker: Option<String>,
     max_events: usize,
     max_model_calls: usize,
@@ -58,6 +59,7 @@ impl Team {
     pub fn new() -> Self {
         Self {
             members: Vec::new(),
+            guests: Vec::new(),
             speaker: None,
             max_events: 1_000,
             max_model_calls: 30,
@@ -75,6 +77,12 @@ impl Team {
     /// once a guard has failed or left, none does.
     pub fn guard(self, name: impl Into<String>, participant: impl Participant + Clone + Sync) -> Self {
         self.add(name.into(), true, participant)
+    }
+
+    /// Says that a participant of this name may be [invited](Turn::invite), so that others can hear it by name.
+    pub fn guest(mut self, name: impl Into<String>) -> Self {
+        self.guests.push(name.into());
+        self
     }
 
     /// Makes this participant's last message the team's output. By default that is anyone's.
@@ -104,6 +112,12 @@ impl Team {
         self.mistake.check()?;
         check_names(names().chain([USER]))?;
         Invalid::unless(!self.members.is_empty(), "a team's participants", "one at least")?;
+        let is_heard = |it: &String| it == USER || self.guests.contains(it) || names().any(|name| name == it);
+        for member in &self.members {
+            if let Some(unknown) = (member.fresh)().listens_to().iter().find(|it| !is_heard(it)) {
+                return Err(Invalid::Unheard(member.name.clone(), unknown.clone()));
+            }
+        }
         let is_known = self.speaker.as_deref().is_none_or(|speaker| names().any(|name| name == speaker));
         Invalid::unless(is_known, "a team's speaker", "one of its participants")
     }

@@ -73,6 +73,11 @@ pub trait Participant: Send + 'static {
         Ok(())
     }
 
+    /// The names that it waits to hear from, so that the team can refuse one that is misspelt.
+    fn listens_to(&self) -> &[String] {
+        &[]
+    }
+
     /// The governed tools that it may call, through which a later wake runs what a person has approved.
     fn governed_tools(&self) -> Vec<Governed> {
         Vec::new()

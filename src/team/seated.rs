@@ -40,6 +40,10 @@ impl Participant for Seated {
         Ok(())
     }
 
+    fn listens_to(&self) -> &[String] {
+        &self.hears
+    }
+
     fn governed_tools(&self) -> Vec<Governed> {
         Agent::governed_tools(&self.agent)
     }

@@ -179,6 +179,10 @@ impl Participant for Thinker {
         Ok(())
     }
 
+    fn listens_to(&self) -> &[String] {
+        self.hears.as_deref().unwrap_or_default()
+    }
+
     fn governed_tools(&self) -> Vec<Governed> {
         Governed::among(self.tools.iter())
     }

@@ -11,7 +11,7 @@ use crate::domain::text::quote;
 pub struct Column {
     pub(super) field: String,
     pub(super) titles: Vec<String>,
-    pub(super) form: Form,
+    form: Form,
     pub(super) is_key: bool,
     is_optional: bool,
     /// Whether it has decimal commas, or the day first, if the user has said.
@@ -19,7 +19,7 @@ pub struct Column {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Form {
+enum Form {
     Text,
     /// With this many decimal places.
     Exact(u8),

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Error, MAX_ITEMS};
 use crate::artifact::key::tag;
-use crate::artifact::{Artifact, Key, Patch};
+use crate::artifact::{Artifact, Context, Key, Patch};
+use crate::domain::Digest;
 use crate::domain::text::one_line;
 
 /// Where a retrieved artifact stood when it was last read. It prints as `spend.csv, row 7`.
@@ -54,7 +56,28 @@ impl Artifact for Index {
     const KIND: &'static str = "sys.index";
 }
 
+/// The indexes that have been parsed, with the digest that all of them had then. Without it, each citation would cost
+/// as much as its whole sheet.
+#[derive(Default)]
+pub(in crate::artifact) struct Parsed(Option<Digest>, BTreeMap<Key, Arc<Index>>);
+
 impl Index {
+    pub(super) async fn load(context: &Context, key: &Key) -> Result<Option<Arc<Self>>, Error> {
+        let mut parsed = context.rows.indexes.lock().await;
+        let digest = context.view().await?.line.listing(Self::KIND);
+        if parsed.0 != digest {
+            *parsed = Parsed(digest, BTreeMap::new());
+        } else if let Some(known) = parsed.1.get(key) {
+            return Ok(Some(known.clone()));
+        }
+        let Some(record) = context.record(key).await? else { return Ok(None) };
+        let index = Arc::new(record.parse::<Self>()?.value);
+        if context.view().await?.line.listing(Self::KIND) == digest {
+            parsed.1.insert(key.clone(), index.clone());
+        }
+        Ok(Some(index))
+    }
+
     /// The key of the index that would list this artifact.
     pub(super) fn key_for(key: &Key) -> Option<Key> {
         Key::of::<Self>(key.id().split_once('/')?.0).ok()

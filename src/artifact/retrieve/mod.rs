@@ -15,6 +15,7 @@ mod retriever;
 mod table;
 
 pub use column::Column;
+pub(super) use index::Parsed;
 pub use index::{Place, Reference};
 pub use origin::Origin;
 pub use passage::{Passage, search};

@@ -6,16 +6,20 @@ use std::io;
 use std::path::Path;
 
 use cap_std::fs::Dir;
+use encoding_rs::{Encoding, UTF_8};
 use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization as _;
 
 use super::Error;
 use crate::domain::text::{describe, quote};
-use crate::outside::file::{Walk, ensure, read_text, with_unix_lines};
+use crate::domain::{Invalid, Mistake};
+use crate::outside::file::{Walk, decode, ensure, read_whole, with_unix_lines};
 use crate::tool::{Fetch, Files};
 
 const MAX_BYTES: usize = 4 << 20;
 const TOO_LARGE: &str = "it is over the limit of 4 MiB for one retriever";
+pub(super) const NAME_IT: &str = r#"or name its encoding, as with `Origin::encoded("windows-1252")`"#;
+const UNSHOWN: &str = "the URL";
 
 /// A file, a folder or a URL.
 #[derive(Clone)]
@@ -23,6 +27,8 @@ pub struct Origin {
     reader: Reader,
     /// What references and errors call it.
     pub(super) shown: String,
+    encoding: Option<&'static Encoding>,
+    pub(super) mistake: Mistake,
 }
 
 #[derive(Clone)]
@@ -42,7 +48,7 @@ pub(super) struct Document {
 impl Origin {
     /// A file, or all the files below a folder that have a fitting extension. The path can't lead out of `files`.
     pub fn path(files: &Files, path: &str) -> Self {
-        Self { reader: Reader::Files(files.clone(), path.into()), shown: path.into() }
+        Self::new(Reader::Files(files.clone(), path.into()), path)
     }
 
     /// A URL on one of the hosts that `fetch` allows, within its limits of time and size. References and errors leave
@@ -52,9 +58,31 @@ impl Origin {
         // The reader refuses a URL with a password, and the error must not repeat it.
         let shown = match reqwest::Url::parse(bare) {
             Ok(url) if url.password().is_none() && url.username().is_empty() => bare,
-            _ => "the URL",
+            _ => UNSHOWN,
         };
-        Self { reader: Reader::Web(fetch.clone(), url.into()), shown: shown.into() }
+        Self::new(Reader::Web(fetch.clone(), url.into()), shown)
+    }
+
+    /// The same, cited with its query, which tells the pages of a search apart.
+    pub(super) fn whole_url(fetch: &Fetch, url: &str) -> Self {
+        let origin = Self::url(fetch, url);
+        if origin.shown == UNSHOWN { origin } else { origin.cited_as(url) }
+    }
+
+    fn new(reader: Reader, shown: &str) -> Self {
+        Self { reader, shown: shown.into(), encoding: None, mistake: Mistake::default() }
+    }
+
+    /// Names the encoding of text that has no byte-order mark, as a browser would: `"windows-1252"` is what Excel
+    /// saves as plain CSV in Western Europe and the Americas. Default: UTF-8, or what a server declares.
+    pub fn encoded(mut self, label: &str) -> Self {
+        self.encoding = Encoding::for_label_no_replacement(label.as_bytes());
+        self.mistake.keep(Invalid::unless(
+            self.encoding.is_some(),
+            "an encoding",
+            "one such as windows-1252",
+        ));
+        self
     }
 
     /// Sets what references and errors call it, such as the URL with its query, or without a secret in its path.
@@ -65,10 +93,11 @@ impl Origin {
     /// At least one document, and none that is blank.
     pub(super) async fn read(&self, extensions: &'static [&'static str]) -> Result<Vec<Document>, Error> {
         let documents = match &self.reader {
-            Reader::Web(fetch, url) => page(fetch, url, &self.shown).await,
+            Reader::Web(fetch, url) => page(fetch, url, &self.shown, self.encoding).await,
             Reader::Files(files, path) => {
-                let (path, shown) = (path.clone(), self.shown.clone());
-                files.visit(move |folder| self::files(folder, &path, &shown, extensions)).await
+                let (path, shown, encoding) =
+                    (path.clone(), self.shown.clone(), self.encoding.unwrap_or(UTF_8));
+                files.visit(move |folder| self::files(folder, &path, &shown, extensions, encoding)).await
             }
         };
         let documents = documents.map_err(|cause| Error::unreadable(&self.shown, cause))?;
@@ -90,7 +119,12 @@ impl Document {
     }
 }
 
-async fn page(fetch: &Fetch, url: &str, shown: &str) -> Result<Vec<Document>, String> {
+async fn page(
+    fetch: &Fetch,
+    url: &str,
+    shown: &str,
+    encoding: Option<&'static Encoding>,
+) -> Result<Vec<Document>, String> {
     let body = fetch.body(url).await.map_err(|error| describe(&*error))?;
     if body.is_cut {
         return Err(format!(
@@ -100,18 +134,28 @@ async fn page(fetch: &Fetch, url: &str, shown: &str) -> Result<Vec<Document>, St
     } else if body.bytes.len() > MAX_BYTES {
         return Err(TOO_LARGE.into());
     }
-    Ok(vec![Document { origin: shown.into(), text: body.text()?, is_html: body.is_html() }])
+    let text = match encoding {
+        Some(encoding) => decode(&body.bytes, encoding).map_err(|error| error.to_string())?,
+        None => body.text()?,
+    };
+    Ok(vec![Document { origin: shown.into(), text, is_html: body.is_html() }])
 }
 
-fn files(folder: &Dir, path: &str, shown: &str, extensions: &[&str]) -> io::Result<Vec<Document>> {
+fn files(
+    folder: &Dir,
+    path: &str,
+    shown: &str,
+    extensions: &[&str],
+    encoding: &'static Encoding,
+) -> io::Result<Vec<Document>> {
+    let read = |folder: &Dir, path: &str, room| {
+        let bytes = read_whole(folder, path.as_ref(), room, TOO_LARGE)?;
+        decode(&bytes, encoding).map_err(|error| io::Error::other(format!("{error}, {NAME_IT}")))
+    };
     let document =
         |origin, path: &str, text| Document { origin, text, is_html: has_extension(path, &["html", "htm"]) };
     if !folder.metadata(path)?.is_dir() {
-        return Ok(vec![document(
-            shown.into(),
-            path,
-            read_text(folder, path.as_ref(), MAX_BYTES, TOO_LARGE)?,
-        )]);
+        return Ok(vec![document(shown.into(), path, read(folder, path, MAX_BYTES)?)]);
     }
     let (folder, mut paths) = (folder.open_dir(path)?, Vec::new());
     // Editors and spreadsheets keep locks and backups beside an open file.
@@ -125,7 +169,7 @@ fn files(folder: &Dir, path: &str, shown: &str, extensions: &[&str]) -> io::Resu
 
     let (mut room, mut documents) = (MAX_BYTES, Vec::new());
     for path in paths {
-        let text = read_text(&folder, path.as_ref(), room, TOO_LARGE)
+        let text = read(&folder, &path, room)
             .map_err(|error| io::Error::other(format!("{}: {error}", quote(&path, 200))))?;
         room = room.saturating_sub(text.len());
         let origin = format!("{}/{path}", shown.trim_end_matches('/'));

@@ -5,8 +5,9 @@ use super::index::{Haul, Index};
 use super::origin::Document;
 use super::{Column, Error, Origin, passage, table};
 use crate::artifact::key::check_word;
-use crate::artifact::{self, Artifact, Builder, Context, Key, Patch};
+use crate::artifact::{self, Artifact, Builder, Context, Key, Patch, Reactor};
 use crate::domain::Invalid;
+use crate::govern::Outage;
 
 type Parse = Arc<dyn Fn(&Document, &mut Haul) -> Result<(), Error> + Send + Sync>;
 
@@ -70,6 +71,7 @@ impl Retriever {
     }
 
     fn check(&self) -> Result<(), Invalid> {
+        self.origin.mistake.check()?;
         check_word("a retriever's name", &self.name)
     }
 }
@@ -82,8 +84,16 @@ impl Builder {
         self.mistake.keep(retriever.check().and(Invalid::unless(is_new, "each retriever's name", "its own")));
         self.intake(move |_, context| {
             let retriever = retriever.clone();
-            async move { Ok(retriever.sync(&context).await?) }
+            async move { Ok(retriever.sync(&context).await.map_err(|error| Outage(error.into()))?) }
         })
+    }
+}
+
+impl Reactor {
+    /// Whether each retriever has been read at least once. Until then, its rows only seem to be absent.
+    pub(in crate::artifact) async fn has_read_all(&self, context: &Context) -> Result<bool, artifact::Error> {
+        let keys = Vec::from_iter(self.parts.retrievers.iter().map(|name| Key::ours(Index::KIND, name)));
+        Ok(context.glance().await?.slots(&keys).await?.iter().all(Option::is_some))
     }
 }
 

@@ -3,9 +3,9 @@
 use csv::{ReaderBuilder, StringRecord, Trim};
 use serde_json::{Map, Value};
 
-use super::column::{Fault, Form};
+use super::column::Fault;
 use super::index::Haul;
-use super::origin::Document;
+use super::origin::{Document, NAME_IT};
 use super::{Column, Error, MAX_ITEMS, Place};
 use crate::artifact::Artifact;
 use crate::domain::digest::canonical;
@@ -64,7 +64,7 @@ pub(super) fn read<T: Artifact>(
 impl<'a> Table<'a> {
     fn find(origin: &'a str, text: &str, columns: &'a [Column]) -> Result<Self, String> {
         if text.contains(char::REPLACEMENT_CHARACTER) {
-            return Err("some of its letters were lost in decoding: save it as UTF-8".into());
+            return Err(format!("some of its letters were lost in decoding: save it as UTF-8, {NAME_IT}"));
         }
         let text = format!("{}\n{END}", Document::tidy(text));
         let (separator, header) = header(&text, columns)?;
@@ -118,14 +118,18 @@ impl<'a> Table<'a> {
     /// Leaves out a last row that is labelled as a total, and is one. Counted as data, it would double the sum.
     fn drop_total(&mut self) -> Result<(), Error> {
         let is_total = |label: &str| TOTALS.split(' ').any(|it| it == plain(label));
+        let sums = self.sums();
+        // A vendor's name may hold the word too, so among other words it takes the sum as well.
+        let is_sum = |index: usize, label: &str| sums[index] && label.split(' ').any(is_total);
         if let Some(last) = self.rows.last()
-            && self.label(last).is_some_and(|(_, label)| label.split(' ').take(2).any(is_total))
-            && self.adds_up(last)
+            && self.label(last).is_some_and(|(_, label)| is_sum(self.rows.len() - 1, label))
         {
             self.rows.pop();
         }
-        for row in &self.rows {
-            if let Some((at, label)) = self.label(row).filter(|(_, label)| is_total(label)) {
+        for (index, row) in self.rows.iter().enumerate() {
+            if let Some((at, label)) =
+                self.label(row).filter(|(_, label)| is_total(label) || is_sum(index, label))
+            {
                 let why = "looks like a total, but is not the last row and the sum of those above. Remove or rename it";
                 return Err(self.fault(at, (row.number, format!("{} {why}", quote(label, 100)))));
             }
@@ -141,17 +145,20 @@ impl<'a> Table<'a> {
         (!are_numbers.is_empty() && !are_numbers.contains(&false)).then_some((first, label))
     }
 
-    fn adds_up(&self, last: &Row) -> bool {
-        let summed = self
-            .columns
-            .iter()
-            .filter(|(it, at)| matches!(it.form, Form::Exact(_)) && !last.cells[*at].is_empty());
-        let agree = Vec::from_iter(summed.map(|&(column, at)| {
-            let values = self.values(column, at).unwrap_or_default();
-            let mut numbers = values.iter().filter_map(Value::as_i64).map(i128::from);
-            numbers.next_back() == Some(numbers.sum())
-        }));
-        !agree.is_empty() && !agree.contains(&false)
+    /// For each row, whether it has numbers, and each is the sum of those above it.
+    fn sums(&self) -> Vec<bool> {
+        let mut agree = vec![None; self.rows.len()];
+        for &(column, at) in self.columns.iter().filter(|(it, _)| it.is_number()) {
+            let (mut exact, mut rough) = (0_i128, 0.0_f64);
+            for (agrees, value) in agree.iter_mut().zip(self.values(column, at).unwrap_or_default()) {
+                let Some(number) = value.as_f64() else { continue };
+                let count = value.as_i64().map(i128::from);
+                let is_sum = count.map_or((number - rough).abs() <= number.abs() * 1e-9, |it| it == exact);
+                *agrees = Some(is_sum && *agrees != Some(false));
+                (exact, rough) = (exact + count.unwrap_or(0), rough + number);
+            }
+        }
+        agree.into_iter().map(|it| it == Some(true)).collect()
     }
 }
 

@@ -306,7 +306,7 @@ pub enum Cause {
     RateLimited,
     /// The model's provider refused the key or the account.
     Account,
-    /// The model, or the store, could not be reached.
+    /// The model or the store could not be reached, or a retriever's origin could not be read.
     Outage,
     /// A source could not look, and nothing else called for the agent.
     Source,

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::domain::Invalid;
 use crate::domain::text::{one_line, quote};
-use crate::outside::file::{read_text, with_unix_lines};
+use crate::outside::file::{decode, read_whole, with_unix_lines};
 
 /// All the versions that are kept of it must fit in one document.
 pub(super) const MAX_BYTES: usize = 128 << 10;
@@ -97,7 +97,8 @@ fn text_of(path: &Path) -> io::Result<String> {
     let path = path.canonicalize()?;
     let folder = Dir::open_ambient_dir(path.with_file_name(""), cap_std::ambient_authority())?;
     let too_large = "it is over the limit of 128 KiB: move some of it to files beside it";
-    let text = read_text(&folder, path.file_name().unwrap_or_default().as_ref(), MAX_BYTES, too_large)?;
+    let bytes = read_whole(&folder, path.file_name().unwrap_or_default().as_ref(), MAX_BYTES, too_large)?;
+    let text = decode(&bytes, encoding_rs::UTF_8)?;
     Ok(with_unix_lines(&text))
 }
 

@@ -247,3 +247,24 @@ async fn a_renamed_producer_withdraws_what_its_old_self_made() {
     assert_eq!(value(&context, "total/all").await, 1_000);
     copy("new").replay(&context).await.unwrap();
 }
+
+#[tokio::test]
+async fn a_replay_holds_after_one_of_two_makers_of_an_artifact_is_removed() {
+    let copy = |name, country: &'static str| {
+        let body = move |order: Item<Order>, reaction: Reaction| async move {
+            if order.country.starts_with(country) {
+                reaction.put(order.id(), &Tax(order.cents))?;
+            }
+            Ok(())
+        };
+        Producer::each(name, body).produces::<Tax>()
+    };
+    let context = Context::memory();
+    for country in ["de", "fr"] {
+        context.put("1", &order(100, country)).await.unwrap();
+        reactor([copy("any", ""), copy("german", "de")]).settle(&context).await.unwrap();
+    }
+    let rest = reactor([copy("german", "de")]);
+    rest.settle(&context).await.unwrap();
+    assert_eq!(rest.replay(&context).await.unwrap().replayed, 2);
+}

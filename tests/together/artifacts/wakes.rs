@@ -186,3 +186,25 @@ async fn a_signal_with_no_id_replaces_no_other_and_each_failed_intake_is_heard()
     assert_eq!(process.next_wake().await.warnings, ["no net"]);
     assert_eq!(stored(&process).list::<Rate>().await.unwrap().len(), 2);
 }
+
+#[tokio::test]
+async fn replies_to_inputs_that_are_gone_make_room_for_new_ones() {
+    let (context, model) = (stored(&world().await.scope(Policy::default())), ScriptedModel::default());
+    let its_model = model.clone();
+    let body = move |rate: Item<Rate>, reaction: Reaction| {
+        let model = reaction.model(&its_model);
+        async move {
+            model.complete(&Request::new(rate.0.to_string())).await?;
+            Ok(model.complete(&Request::new("second")).await.map(drop)?)
+        }
+    };
+    let reactor = reactor([Producer::each("opine", body)]);
+    for rate in 0..4 {
+        model.say("x".repeat(1_100_000));
+        model.answer(Err(wakeloop::model::Error::Account("no credit".into())));
+        context.put("de", &Rate(rate)).await.unwrap();
+        assert_eq!(reactor.settle(&context).await.unwrap().failures.len(), 1);
+    }
+    model.say("done");
+    assert_eq!((reactor.settle(&context).await.unwrap().reactions, model.requests().len()), (1, 9));
+}

@@ -140,3 +140,32 @@ async fn any_key_can_be_cited() {
     let citation = context.list::<Row>().await.unwrap()[0].key.citation();
     assert_eq!(context.footnoted(&citation).await.unwrap(), "[1]\n\n[1] a.csv, row 2");
 }
+
+#[tokio::test]
+async fn a_sheet_in_a_code_page_is_read_once_that_is_named() {
+    let (folder, context) = (Folder::new(), Context::memory());
+    let retriever =
+        |origin| Retriever::csv::<Row>("r", origin, [Column::text("id").key(), Column::money("x")]);
+    folder.write("in/a.csv", b"id;x\r\nCaf\xe9;1,50\xa0\x80\r\n");
+    let unicode_text = "\u{feff}id\tx\r\nZürich\t2\r\n".encode_utf16().flat_map(u16::to_le_bytes);
+    folder.write("in/b.tsv", Vec::from_iter(unicode_text));
+    has(retriever(folder.origin("in")).sync(&context).await, "Origin::encoded");
+    has(Reactor::builder().retrieve(retriever(folder.origin("in").encoded("ansi"))).build(), "an encoding");
+    retriever(folder.origin("in").encoded("windows-1252")).sync(&context).await.unwrap();
+    let rows: Value = context.list::<Row>().await.unwrap().into_iter().map(|row| row.value.0).collect();
+    assert_eq!(rows, json!([{"id": "Café", "x": 150}, {"id": "Zürich", "x": 200}]));
+}
+
+#[tokio::test]
+async fn no_total_or_subtotal_is_counted_as_data() {
+    for amount in [Column::money("x"), Column::float("x")] {
+        let count = async |rows: &str| {
+            let rows =
+                read(format!("what,x\nRail,0.1\nBus,0.2\n{rows}"), [Column::text("what"), amount.clone()]);
+            rows.await.map(|rows| rows.as_array().unwrap().len())
+        };
+        assert_eq!((count("Total,0.3").await, count("Total March,0.3").await), (Ok(2), Ok(2)));
+        assert_eq!(count("Total Energies,5\nTea,1").await, Ok(4));
+        has(count("Travel Total,0.3\nTea,1\nOffice Total,1").await, "row 4");
+    }
+}

@@ -4,6 +4,7 @@
 mod audit;
 mod csv;
 mod text;
+mod wakes;
 
 use std::fs;
 

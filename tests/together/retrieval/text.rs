@@ -175,3 +175,17 @@ async fn a_page_that_a_producer_fetches_is_cited_replayed_and_withdrawn() {
     reactor.settle(&context).await.unwrap();
     assert!(context.summary().await.unwrap().kinds.is_empty());
 }
+
+#[tokio::test]
+async fn a_page_that_a_producer_picks_shows_no_password() {
+    let site = Site::start().await;
+    let (url, fetch) = (site.url.replace("//", "//me:hunter2@"), site.fetch.clone());
+    let look = Producer::each("look", move |_: Item<Row>, reaction: Reaction| {
+        let (url, fetch) = (url.clone(), fetch.clone());
+        async move { reaction.fetch(&fetch, &url).await.map(drop) }
+    });
+    let (reactor, context) = (Reactor::builder().producer(look.produces::<Passage>()), Context::memory());
+    context.put("1", &Row(json!(1))).await.unwrap();
+    let error = reactor.build().unwrap().settle(&context).await.unwrap().failures.remove(0).error;
+    assert!(error.starts_with("cannot read the URL") && !error.contains("hunter2"), "{error}");
+}

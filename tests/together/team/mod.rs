@@ -148,6 +148,10 @@ async fn mistakes_are_named() {
     has(stage.run(Team::new()).await, "one at least");
     has(stage.run(Team::new().join(USER, Echo)).await, "used once");
     has(stage.run(Team::new().join("a", Echo).speaker("b")).await, "speaker");
+    let deaf = Seated::new(Team::new()).hears(["a", "gest"]);
+    let team = Team::new().join("a", Echo).join("b", deaf).guest("guest");
+    has(stage.run(team.clone()).await, r#"\"b\" hears \"gest\", which is no participant"#);
+    team.guest("gest").check().unwrap();
     has(stage.run(Team::new().join("a", Echo).handler_timeout("soon")).await, "not a duration");
     has(stage.run(Team::new().join("a", at_the_start(|turn| turn.invite("a", Echo)))).await, "used once");
     has(stage.run(Team::new().join("a", at_the_start(|turn| turn.veto("no")))).await, "only a guard");

@@ -109,3 +109,8 @@ async fn a_new_attempt_repeats_no_finished_model_call_or_action() {
     assert_eq!(stage.scope.actions("e", 10).await.unwrap().len(), 1);
     has(model.requests()[1].to_prompt(), "posted");
 }
+
+#[test]
+fn a_thinker_cannot_hear_a_misspelt_name() {
+    has(alone(Thinker::new(ScriptedModel::default()).hears(["usr"])).check(), "usr");
+}
