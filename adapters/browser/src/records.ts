@@ -70,6 +70,7 @@ export interface Action {
   arguments: unknown;
   bound: Record<string, unknown>;
   goal: string | null;
+  part: string | null;
   override_reason: string | null;
   key: string;
   at: string;
@@ -90,17 +91,36 @@ export interface Ending {
   requests: string[];
 }
 
+/** A claim of an answer, and what the run's evidence says of it. */
+export interface Claim {
+  text: string;
+  support: "entailed" | "contradicted" | "unsupported" | "unchecked";
+  evidence: string | null;
+  call: number | null;
+}
+
+/** How far other answers to the same task differed in meaning. */
+export interface Spread {
+  entropy: number;
+  meanings: string[][];
+}
+
 /** An entry of a run's journal. */
 export type Step = { index: number } & (
   | { type: "began"; task: string; tools: string[] }
   | { type: "thought"; text: string; usage: Usage; problems: string[] }
+  | { type: "consulted"; text: string; usage: Usage }
   | { type: "acting"; calls: { number: number; tool: string; arguments: unknown }[] }
   | { type: "observed"; call: number; result: string; standing: "done" | "failed" | "unknown" | "pending" }
   | { type: "parked"; call: number; request: string }
   | { type: "offered"; tools: string[] }
-  | { type: "told"; text: string }
+  | { type: "told"; text: string; by_strategy: boolean }
   | { type: "noted"; note: unknown }
-  | { type: "checked"; answer: string; problems: string[] }
+  | { type: "switched"; strategy: string }
+  | { type: "aside"; model: string; usage: Usage }
+  | { type: "remarked"; remark: { kind: string; text: string; detail?: unknown } }
+  | { type: "instructed"; name: string; text: string }
+  | { type: "checked"; answer: string; problems: string[]; claims: Claim[]; spread: Spread | null }
   | { type: "ended"; ending: Ending }
   | { type: "declined" | "compacted" | "interrupted" | "resumed" }
 );

@@ -159,6 +159,7 @@ export interface Action {
   arguments: unknown;
   bound: Record<string, unknown>;
   goal: string | null;
+  part: string | null;
   overrideReason: string | null;
   key: string;
   at: Date;

@@ -233,6 +233,7 @@ class Action:
     arguments: Any
     bound: dict[str, Any]
     goal: str | None
+    part: str | None
     override_reason: str | None
     key: str
     at: datetime
