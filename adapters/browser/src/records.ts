@@ -60,6 +60,13 @@ export type ActionState =
   | ("running" | "done" | "not_done" | "unknown" | "replayed" | "retried" | "denied" | "dry_run")
   | ("pending" | "asked" | "approved" | "carried_out" | "rejected" | "answered" | "expired" | "cancelled");
 
+/** One identity in a delegation. `link` is what to revoke it by, and the first has none. */
+export interface Party {
+  name: string;
+  key: string;
+  link: string | null;
+}
+
 /** A line of the audit trail. */
 export interface Action {
   id: string;
@@ -71,6 +78,8 @@ export interface Action {
   bound: Record<string, unknown>;
   goal: string | null;
   part: string | null;
+  /** Who acted for whom. */
+  delegation: Party[];
   override_reason: string | null;
   key: string;
   at: string;

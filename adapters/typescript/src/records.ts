@@ -149,6 +149,13 @@ export type ActionState =
   | ("running" | "done" | "not_done" | "unknown" | "replayed" | "retried" | "denied" | "dry_run")
   | ("pending" | "asked" | "approved" | "carried_out" | "rejected" | "answered" | "expired" | "cancelled");
 
+/** One identity in a delegation. `link` is what to revoke it by, and the first has none. */
+export interface Party {
+  name: string;
+  key: string;
+  link: string | null;
+}
+
 /** An attempt at an action, or a question. `kind` is the tool, and `outcome` the state in words. */
 export interface Action {
   id: string;
@@ -160,6 +167,8 @@ export interface Action {
   bound: Record<string, unknown>;
   goal: string | null;
   part: string | null;
+  /** Who acted for whom. */
+  delegation: Party[];
   overrideReason: string | null;
   key: string;
   at: Date;

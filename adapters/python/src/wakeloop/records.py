@@ -222,6 +222,15 @@ class WakeRecord:
 
 
 @dataclass(frozen=True)
+class Party:
+    """One identity in a delegation. `link` is what to revoke it by, and the first has none."""
+
+    name: str
+    key: str
+    link: str | None
+
+
+@dataclass(frozen=True)
 class Action:
     """An attempt at an action, or a question. `kind` is the tool, and `outcome` the state in words."""
 
@@ -234,6 +243,7 @@ class Action:
     bound: dict[str, Any]
     goal: str | None
     part: str | None
+    delegation: list[Party]
     override_reason: str | None
     key: str
     at: datetime
