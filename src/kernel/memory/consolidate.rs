@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::edit::Edit;
 use super::index::Progress;
-use super::search::Want;
+use super::shortlist::Want;
 use super::{Kind, Memories, Record, news, prompts, words};
 use crate::domain::BoxError;
 use crate::domain::goal::Author;

@@ -15,6 +15,7 @@ mod prompts;
 mod record;
 mod retention;
 mod search;
+mod shortlist;
 mod tools;
 mod vector;
 pub(crate) mod words;

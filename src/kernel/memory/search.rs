@@ -7,8 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::embed::AT_ONCE;
 use super::index::{Index, Row};
 use super::record::{MAX_TEXT, Stored};
-use super::vector::{self, Probe};
-use super::{Kind, Memories, Record, words};
+use super::shortlist::{Query, Scan, Shortlist, Want, ranked};
+use super::{Kind, Memories, Record, vector, words};
 use crate::domain::text::check_size;
 use crate::domain::{Error, Invalid};
 use crate::model::similarity;
@@ -16,47 +16,9 @@ use crate::wake::Trigger;
 
 /// The most terms of one query that count.
 const MAX_TERMS: usize = 64;
-/// BM25's usual constants.
-const K1: f32 = 1.2;
-const B: f32 = 0.75;
-/// For each memory that is wanted, how many are read for their words and how many for their vectors.
-const BY_WORDS: usize = 3;
-const BY_MEANING: usize = 20;
 /// The constant of reciprocal rank fusion. With the usual 60, whatever is in both rankings would beat the best
 /// paraphrase, which is in only one.
 const FUSION: f32 = 3.0;
-
-/// Some of what a search is to find.
-#[derive(Clone, Copy)]
-pub(super) struct Want {
-    kind: Option<Kind>,
-    limit: usize,
-    outdated_too: bool,
-}
-
-impl Want {
-    pub(super) fn current(kind: Kind, limit: usize) -> Self {
-        Self { kind: Some(kind), limit, outdated_too: false }
-    }
-
-    /// The numbers of the best that it admits, the best first. Of equals, the later is better.
-    fn best(&self, scored: &[(f32, &Row)], each: usize) -> Vec<u64> {
-        let admits =
-            |row: &Row| self.kind.is_none_or(|it| it == row.kind) && (self.outdated_too || !row.is_outdated);
-        let mut best = Vec::from_iter(scored.iter().filter(|it| admits(it.1)).map(|it| (it.0, it.1.number)));
-        let most = self.limit * each;
-        if best.len() > most {
-            best.select_nth_unstable_by(most, better);
-            best.truncate(most);
-        }
-        ranked(best)
-    }
-}
-
-struct Query {
-    terms: BTreeSet<String>,
-    vector: Option<Vec<f32>>,
-}
 
 impl Memories {
     /// Up to `limit` memories that match a query, the best first, and 50 at most. Outdated ones are among them. If
@@ -102,13 +64,10 @@ impl Memories {
             index = self.index().await?;
         }
         let space = vector::space(self.memory.embedder.as_ref().map_or("", |embedder| embedder.name()));
-        let shortlists = Vec::from_iter(queries.iter().map(|query| {
-            let (mut words, mut meaning) = (by_words(&index, query), by_meaning(&index, query, space));
-            words.retain(|it| self.finds(it.1));
-            meaning.retain(|it| self.finds(it.1));
-            Vec::from_iter(wants.iter().map(|it| [it.best(&words, BY_WORDS), it.best(&meaning, BY_MEANING)]))
-        }));
-        let numbers = BTreeSet::from_iter(shortlists.iter().flatten().flatten().flatten().copied());
+        let scan = Scan { index: &index, space, sees: |row: &Row| self.finds(row) };
+        let shortlists = Vec::from_iter(queries.iter().map(|query| scan.shortlists(query, wants)));
+        let numbers = shortlists.iter().flatten().flat_map(|it| it.by_words.iter().chain(&it.by_meaning));
+        let numbers = BTreeSet::from_iter(numbers.copied());
         let read = self.read(&Vec::from_iter(numbers)).await?;
         let mut read = BTreeMap::from_iter(read.into_iter().map(|stored| (stored.record.number, stored)));
 
@@ -154,12 +113,7 @@ impl Memories {
         texts.iter().map(query).collect()
     }
 
-    fn fuse(
-        &self,
-        query: &Query,
-        [words, meaning]: &[Vec<u64>; 2],
-        read: &BTreeMap<u64, Stored>,
-    ) -> Vec<u64> {
+    fn fuse(&self, query: &Query, shortlist: &Shortlist, read: &BTreeMap<u64, Stored>) -> Vec<u64> {
         let shares_a_term = |number: &&u64| {
             read.get(number)
                 .is_some_and(|it| words::terms(&it.record.text).iter().any(|it| query.terms.contains(it)))
@@ -173,47 +127,14 @@ impl Memories {
             Some((similarity(asked, &values), *number)).filter(|it| it.0 >= self.memory.min_similarity)
         };
         let mut scores = BTreeMap::<u64, f32>::new();
-        let words = Vec::from_iter(words.iter().filter(shares_a_term).copied());
-        for ranking in [words, ranked(meaning.iter().filter_map(closeness).collect())] {
+        let words = Vec::from_iter(shortlist.by_words.iter().filter(shares_a_term).copied());
+        for ranking in [words, ranked(shortlist.by_meaning.iter().filter_map(closeness).collect())] {
             for (rank, number) in ranking.into_iter().enumerate() {
                 *scores.entry(number).or_default() += 1.0 / (FUSION + rank as f32);
             }
         }
         ranked(scores.into_iter().map(|(number, score)| (score, number)).collect())
     }
-}
-
-/// BM25, in which a term counts once however often a memory has it.
-fn by_words<'a>(index: &'a Index, query: &Query) -> Vec<(f32, &'a Row)> {
-    let (count, length) = index.rows().fold((0, 0), |sum, row| (sum.0 + 1, sum.1 + usize::from(row.length)));
-    let mut sums = Vec::from_iter(index.segments.iter().map(|segment| vec![0.0_f32; segment.rows.len()]));
-    for term in query.terms.iter().map(|term| words::hash(term)) {
-        let holders = Vec::from_iter(index.segments.iter().map(|segment| segment.holders(term)));
-        let held = holders.iter().map(ExactSizeIterator::len).sum::<usize>();
-        let rarity = (((count - held) as f32 + 0.5) / (held as f32 + 0.5)).ln_1p();
-        holders
-            .into_iter()
-            .zip(&mut sums)
-            .for_each(|(places, sums)| places.for_each(|at| sums[at] += rarity));
-    }
-    let mean = length as f32 / count as f32;
-    let matches = sums.into_iter().flatten().zip(index.rows()).filter(|(sum, _)| *sum > 0.0);
-    matches.map(|(sum, row)| (sum / (1.0 + K1 * (1.0 - B + B * f32::from(row.length) / mean)), row)).collect()
-}
-
-fn by_meaning<'a>(index: &'a Index, query: &Query, space: i64) -> Vec<(f32, &'a Row)> {
-    let Some(probe) = query.vector.as_deref().map(Probe::new) else { return Vec::new() };
-    let scored = |row: &'a Row| Some((probe.score(&row.sketch.as_ref().filter(|it| it.0 == space)?.1), row));
-    index.rows().filter_map(scored).collect()
-}
-
-fn better(a: &(f32, u64), b: &(f32, u64)) -> std::cmp::Ordering {
-    b.0.total_cmp(&a.0).then(b.1.cmp(&a.1))
-}
-
-fn ranked(mut scored: Vec<(f32, u64)>) -> Vec<u64> {
-    scored.sort_unstable_by(better);
-    scored.into_iter().map(|(_, number)| number).collect()
 }
 
 /// The first of each ranking, then the second of each, and so on, with no number twice.

@@ -60,24 +60,30 @@ pub(crate) struct Segment {
     pub(super) stamp: i64,
     /// In the order of their numbers.
     pub(crate) rows: Vec<Row>,
+    /// How many terms they have together.
+    pub(crate) length: usize,
     /// Each is a term's hash, and then the place of a row that has it. They are sorted.
     postings: Vec<u32>,
 }
 
 impl Segment {
+    fn new(stamp: i64, rows: Vec<Row>, postings: Vec<u32>) -> Self {
+        Self { stamp, length: rows.iter().map(|row| usize::from(row.length)).sum(), rows, postings }
+    }
+
     pub(super) fn pack(rows: &[Unpacked]) -> Self {
         let postings =
             rows.iter().zip(0..).flat_map(|(row, at)| row.1.iter().map(move |term| term << 8 | at));
         let mut postings = Vec::from_iter(postings);
         postings.sort_unstable();
         postings.dedup();
-        let segment = Self { stamp: 0, rows: rows.iter().map(|row| row.0).collect(), postings };
+        let segment = Self::new(0, rows.iter().map(|row| row.0).collect(), postings);
         Self { stamp: Digest::of(&[&segment.bytes()]).short(), ..segment }
     }
 
     pub(super) fn unpack(&self) -> Vec<Unpacked> {
         let mut rows = Vec::from_iter(self.rows.iter().map(|row| Unpacked(*row, Vec::new())));
-        self.postings.iter().for_each(|posting| rows[place(*posting)].1.push(posting >> 8));
+        self.postings.iter().for_each(|posting| rows[Self::place(*posting)].1.push(posting >> 8));
         rows
     }
 
@@ -86,11 +92,15 @@ impl Segment {
         self.rows.first().map_or(0, |row| row.number)
     }
 
-    /// The places of the rows that have a term.
-    pub(crate) fn holders(&self, term: u32) -> impl ExactSizeIterator<Item = usize> {
+    /// One for each row that has a term.
+    pub(crate) fn postings(&self, term: u32) -> &[u32] {
         let rest = &self.postings[self.postings.partition_point(|posting| posting >> 8 < term)..];
-        let count = rest.iter().take_while(|posting| *posting >> 8 == term).count();
-        rest[..count].iter().map(|posting| place(*posting))
+        &rest[..rest.iter().take_while(|posting| *posting >> 8 == term).count()]
+    }
+
+    /// Which row a posting is of.
+    pub(crate) fn place(posting: u32) -> usize {
+        posting as usize % ROWS
     }
 
     /// How much memory it takes.
@@ -154,12 +164,8 @@ impl Segment {
             });
         }
         let postings = Vec::from_iter(input.as_chunks().0.iter().map(|bytes| u32::from_le_bytes(*bytes)));
-        postings.iter().all(|posting| place(*posting) < count).then_some(Self { stamp, rows, postings })
+        postings.iter().all(|posting| Self::place(*posting) < count).then(|| Self::new(stamp, rows, postings))
     }
-}
-
-fn place(posting: u32) -> usize {
-    posting as usize % ROWS
 }
 
 fn take<const N: usize>(input: &mut &[u8]) -> Option<[u8; N]> {
