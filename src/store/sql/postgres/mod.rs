@@ -2,6 +2,7 @@
 
 mod clock;
 mod listen;
+mod transaction;
 
 use std::collections::BTreeMap;
 use std::fmt::Write as _;
@@ -12,12 +13,11 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use sqlx::postgres::{PgArguments, PgConnectOptions, PgPoolOptions, PgRow};
-use sqlx::{
-    Arguments as _, AssertSqlSafe, ConnectOptions as _, Connection as _, PgPool, Row as _, Transaction,
-};
+use sqlx::{Arguments as _, AssertSqlSafe, ConnectOptions as _, Connection as _, PgPool, Row as _};
 use tokio_util::task::AbortOnDropHandle;
 
 use self::clock::ServerClock;
+use self::transaction::{Transaction, Writers};
 use super::backend::{Access, Backend, Conn, Connection, Lookup, Row};
 use super::statement::{Cell, Piece, Rows, Statement, pieces};
 use crate::domain::clock::{Clock, SystemClock, Timestamp};
@@ -26,29 +26,15 @@ use crate::store::Hints;
 
 /// With the listener's, that makes ten.
 const CONNECTIONS: u32 = 9;
+const LANES: usize = 2;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 const MIGRATIONS: &[&str] = &[include_str!("../../../../migrations/postgres/0001_loop.sql")];
 
-/// Every setting is local to its transaction, since the connection may be the application's or a pooler's.
-///
-/// The timeouts free the rows of a worker that froze, or lost its network, in the middle of a transaction. The
-/// rest make one plan serve a statement for good: index scans in nested loops, however small a table is today.
-macro_rules! begin {
-    ($mode:literal) => {
-        concat!(
-            "BEGIN ISOLATION LEVEL ",
-            $mode,
-            "; SET LOCAL idle_in_transaction_session_timeout = 5000; SET LOCAL tcp_user_timeout = 5000;
-            SET LOCAL plan_cache_mode = force_generic_plan; SET LOCAL jit = off; SET LOCAL enable_seqscan = off;
-            SET LOCAL enable_bitmapscan = off; SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off;
-            SET LOCAL enable_sort = off"
-        )
-    };
-}
-
 pub(super) struct Postgres {
     pool: PgPool,
+    /// Unless the pool is the application's.
+    writers: Option<Arc<Writers>>,
     server: Arc<Server>,
     _listener: AbortOnDropHandle<()>,
 }
@@ -91,14 +77,15 @@ impl Postgres {
             Err(_) => return Err(failed(&location(&options), "it did not answer in 10 seconds")),
         }
         let pool = PgPoolOptions::new().max_connections(CONNECTIONS).acquire_timeout(CONNECT_TIMEOUT);
-        Ok(Self::on(pool.test_before_acquire(false).connect_lazy_with(options), hints))
+        let pool = pool.test_before_acquire(false).connect_lazy_with(options);
+        Ok(Self { writers: Some(Arc::default()), ..Self::on(pool, hints) })
     }
 
     pub(super) fn on(pool: PgPool, hints: &Hints) -> Self {
         let sender = RandomState::new().hash_one(std::process::id());
         let server = Arc::new(Server { clock: Arc::default(), sender, keeps_sessions: false.into() });
         let listener = tokio::spawn(listen::run(pool.clone(), server.clone(), hints.clone()));
-        Self { pool, server, _listener: AbortOnDropHandle::new(listener) }
+        Self { pool, writers: None, server, _listener: AbortOnDropHandle::new(listener) }
     }
 
     pub(super) fn clock(&self) -> Arc<dyn Clock> {
@@ -122,18 +109,15 @@ impl Backend for Postgres {
     }
 
     fn lanes(&self) -> usize {
-        (self.pool.options().get_max_connections() as usize / 2).clamp(1, 2)
+        (self.pool.options().get_max_connections() as usize / 2).clamp(1, LANES)
     }
 
     async fn begin(&self, access: Access) -> Result<Box<Conn>, Error> {
-        let sql = match access {
-            Access::Read | Access::Snapshot => begin!("REPEATABLE READ READ ONLY"),
-            Access::Write => concat!(begin!("READ COMMITTED"), "; SET LOCAL synchronous_commit = on"),
-        };
+        let writers = self.writers.as_ref().filter(|_| self.server.keeps_sessions.load(Ordering::Relaxed));
         // After the server has restarted, every idle connection is dead, and the caller need not hear of that.
         let mut spare = self.pool.size();
         loop {
-            match self.pool.begin_with(sql).await {
+            match Transaction::begin(&self.pool, access, writers).await {
                 Ok(transaction) => return Ok(Box::new(Session { transaction, server: self.server.clone() })),
                 Err(sqlx::Error::Io(_) | sqlx::Error::Database(_)) if spare > 0 => spare -= 1,
                 Err(error) => return Err(Error::unavailable(error)),
@@ -150,11 +134,15 @@ impl Backend for Postgres {
 }
 
 struct Session {
-    transaction: Transaction<'static, sqlx::Postgres>,
+    transaction: Transaction,
     server: Arc<Server>,
 }
 
 impl Session {
+    fn connection(&mut self) -> Result<&mut sqlx::PgConnection, Error> {
+        self.transaction.connection().map_err(Error::unavailable)
+    }
+
     /// Sends the statements as one, which saves their round trips. `around` frames each, given its place.
     async fn run(
         &mut self,
@@ -173,7 +161,7 @@ impl Session {
         }
         let prepared = self.server.keeps_sessions.load(Ordering::Relaxed);
         let query = sqlx::query_with(AssertSqlSafe(sql), arguments).persistent(prepared);
-        query.fetch_all(&mut *self.transaction).await.map_err(Error::unavailable)
+        query.fetch_all(self.connection()?).await.map_err(Error::unavailable)
     }
 }
 
@@ -217,7 +205,7 @@ impl Connection for Session {
     }
 
     async fn script(&mut self, script: &'static str) -> Result<(), Error> {
-        sqlx::raw_sql(script).execute(&mut *self.transaction).await.map(drop).map_err(Error::unavailable)
+        sqlx::raw_sql(script).execute(self.connection()?).await.map(drop).map_err(Error::unavailable)
     }
 
     fn announcements(&self, due: &BTreeMap<Id, Timestamp>) -> Option<Statement> {
