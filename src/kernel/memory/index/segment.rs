@@ -11,6 +11,7 @@ use crate::kernel::memory::words;
 
 /// A posting has one byte for its row.
 pub(super) const ROWS: usize = 256;
+const STRIDE: usize = 32;
 
 /// What can be known of a memory without reading it.
 #[derive(Clone, Copy)]
@@ -64,11 +65,14 @@ pub(crate) struct Segment {
     pub(crate) length: usize,
     /// Each is a term's hash, and then the place of a row that has it. They are sorted.
     postings: Vec<u32>,
+    /// The first of each stride of postings. A search that begins with these touches less memory.
+    guides: Vec<u32>,
 }
 
 impl Segment {
     fn new(stamp: i64, rows: Vec<Row>, postings: Vec<u32>) -> Self {
-        Self { stamp, length: rows.iter().map(|row| usize::from(row.length)).sum(), rows, postings }
+        let length = rows.iter().map(|row| usize::from(row.length)).sum();
+        Self { stamp, rows, length, guides: postings.iter().step_by(STRIDE).copied().collect(), postings }
     }
 
     pub(super) fn pack(rows: &[Unpacked]) -> Self {
@@ -94,8 +98,13 @@ impl Segment {
 
     /// One for each row that has a term.
     pub(crate) fn postings(&self, term: u32) -> &[u32] {
-        let rest = &self.postings[self.postings.partition_point(|posting| posting >> 8 < term)..];
-        &rest[..rest.iter().take_while(|posting| *posting >> 8 == term).count()]
+        &self.postings[self.postings_before(term)..self.postings_before(term + 1)]
+    }
+
+    fn postings_before(&self, term: u32) -> usize {
+        let is_before = |posting: &u32| posting >> 8 < term;
+        let from = self.guides.partition_point(is_before).saturating_sub(1) * STRIDE;
+        from + self.postings[from..].iter().take(STRIDE).filter(|posting| is_before(posting)).count()
     }
 
     /// Which row a posting is of.
@@ -105,7 +114,10 @@ impl Segment {
 
     /// How much memory it takes.
     pub(super) fn size(&self) -> usize {
-        size_of::<Self>() + size_of_val(&*self.rows) + size_of_val(&*self.postings)
+        size_of::<Self>()
+            + size_of_val(&*self.rows)
+            + size_of_val(&*self.postings)
+            + size_of_val(&*self.guides)
     }
 
     pub(super) fn encode(&self) -> String {
