@@ -10,7 +10,7 @@ use wakeloop::testing::ManualClock;
 use wakeloop::testing::suite::World;
 use wakeloop::{Action, Error, Goal, Outcome, Policy};
 
-use crate::{POSTGRES, column, execute, process, soon};
+use crate::{POSTGRES, column, execute, full_wake, process, soon};
 
 /// Waits for a query to find a row, and returns it.
 async fn first_row(url: &str, sql: &str) -> String {
@@ -150,4 +150,19 @@ async fn a_write_that_loses_a_deadlock_is_made_again() {
         soon(async { tokio::join!(scope.start_many(["old", "new"]), closes_the_circle) }).await;
     started.unwrap();
     assert!(scope.status("new").await.unwrap().started);
+}
+
+#[tokio::test]
+#[ignore = "needs Postgres: run scripts/test-fleet"]
+async fn writers_rest_outside_any_transaction_and_outlive_their_connections() {
+    let url = POSTGRES.database().await;
+    let (process, _) = process(Database::postgres(&url).await.unwrap()).await;
+    let others = "FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()";
+    for round in ["first", "second", "third"] {
+        full_wake(&process, round, round).await;
+        let open = format!("SELECT query {others} AND state <> 'idle'");
+        soon(async { while !column(&url, &open).await.is_empty() {} }).await;
+        execute(&url, &format!("SELECT pg_terminate_backend(pid, 5000) {others}")).await;
+        assert_eq!(process.status(round).await.unwrap().wakes, 1);
+    }
 }
