@@ -38,7 +38,7 @@ async fn main() -> Result<(), BoxError> {
     served.resume().await?;
     let server = Server::new()
         .a2a(served.clone(), Card::new("stockroom", "Reserves goods."))
-        .token(Token::new("buyer", &secret).role(Role::Operator).entities(["buyer/*"]))
+        .token(Token::new("buyer", &secret).role(Role::Client).entities(["buyer/*"]))
         .bind("127.0.0.1:0")
         .await?;
     let url = format!("http://{}", server.address());

@@ -254,7 +254,7 @@ impl Wake {
         arguments: Value,
     ) -> (String, bool) {
         let context = self.context();
-        if let Err(denied) = context.lets_use(tool) {
+        if let Err(denied) = context.lets_use(tool).await {
             return (denied.to_string(), true);
         }
         match tool.call(arguments, &context).await {

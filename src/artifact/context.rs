@@ -14,6 +14,7 @@ use super::{Artifact, Error, Failure, Item, Job, Key, Patch, Record};
 use crate::agent::Wake;
 use crate::domain::Digest;
 use crate::domain::action::MAX_REASON;
+use crate::domain::mandate::Mandate;
 use crate::domain::text::cut;
 use crate::domain::wake::Trigger;
 use crate::store::Shelf;
@@ -28,6 +29,8 @@ const FOLDER: &str = "artifacts";
 pub struct Context {
     pub(super) rows: Arc<Rows>,
     pub(super) branch: Option<Arc<str>>,
+    /// Whom the acts and questions that are committed through it are for.
+    pub(super) mandate: Option<Mandate>,
 }
 
 /// Where a context stands.
@@ -66,11 +69,15 @@ impl Context {
         let [shelf, _] = wake.envelope().shelves();
         let shelf = wake.part().map(|part| shelf.within(part)).unwrap_or(shelf);
         let previewing = wake.trigger() == Trigger::Preview;
-        Self::on(Rows::new(Some(shelf.within(FOLDER)), previewing.then(Cells::new)))
+        Self::on(Rows::new(Some(shelf.within(FOLDER)), previewing.then(Cells::new))).in_wake(wake)
     }
 
     pub(super) fn on(rows: Rows) -> Self {
-        Self { rows: Arc::new(rows), branch: None }
+        Self { rows: Arc::new(rows), branch: None, mandate: None }
+    }
+
+    pub(super) fn in_wake(&self, wake: &Wake) -> Self {
+        Self { mandate: wake.mandate().cloned(), ..self.clone() }
     }
 
     pub(super) async fn view(&self) -> Result<View<'_>, Error> {
@@ -87,7 +94,7 @@ impl Context {
     }
 
     pub(super) async fn begin(&self) -> Result<Transaction<'_>, Error> {
-        Transaction::begin(&self.rows, self.branch.as_deref()).await
+        Transaction::begin(&self.rows, self.branch.as_deref(), self.mandate.as_ref()).await
     }
 
     /// Where it stands.

@@ -14,6 +14,7 @@ use super::{Artifact, Context, Error, Job, Key, Patch, Reactor, Record};
 use crate::agent::Wake;
 use crate::domain::action::{Action, ActionRecord, Denial, Effect};
 use crate::domain::document::PAGE;
+use crate::domain::mandate::Mandate;
 use crate::domain::text::{cut_json, one_line};
 use crate::domain::{Digest, Need};
 use crate::govern;
@@ -192,7 +193,9 @@ impl<'a> Courier<'a> {
             _ => {}
         }
         let by = request.by.as_ref().map_or_else(String::new, |job| format!("{}/", job.producer));
-        let wake = self.wake.for_part(&format!("{by}{key}"));
+        let asker = self.context.glance().await?.get::<Mandate>(within("asker", key.as_str())).await?;
+        let Some(wake) = self.wake_for(asker.as_deref()) else { return Ok(None) };
+        let wake = wake.for_part(&format!("{by}{key}"));
         let Some((tool, mut action)) = self.action(request, &wake) else {
             self.wake.warn(format!("{key} waits, since no producer has its tool"));
             return Ok(None);
@@ -224,6 +227,8 @@ impl<'a> Courier<'a> {
                 self.save(key, sent, tool.is_some()).await.map(|()| None)
             }
             Ok(result) => Ok(Some(Outcome::Done(cut_json(&result, MAX_RESULT)))),
+            // It is the agent's own, and waits for a wake that has the right.
+            Err(govern::Error::Denied(Denial::Undelegated { .. })) if asker.is_none() => Ok(None),
             Err(govern::Error::Denied(denial)) => Ok(self.denied(kind, &denial)),
             Err(govern::Error::Unknown(_)) => Ok(None),
             Err(error @ (govern::Error::NotDone(_) | govern::Error::Pending(_))) => {
@@ -231,6 +236,15 @@ impl<'a> Courier<'a> {
                 sent.tries += u32::from(tool.is_some());
                 self.save(key, sent, false).await.map(|()| None)
             }
+        }
+    }
+
+    /// A delegate's request never goes out with more rights than its own, nor with another delegate's.
+    fn wake_for(&self, asker: Option<&Mandate>) -> Option<Wake> {
+        match (asker, self.wake.mandate()) {
+            (None, _) => Some(self.wake.clone()),
+            (Some(asker), Some(renewal)) if renewal.has_parties_of(asker) => Some(self.wake.clone()),
+            (Some(asker), _) => self.wake.under(asker.clone()).ok(),
         }
     }
 
@@ -294,6 +308,7 @@ impl<'a> Courier<'a> {
             transaction.input(&patch, "from the envelope").await?;
             transaction.put(within("sent", key.as_str()), sent.clone());
             if leaves {
+                transaction.delete(within("asker", key.as_str()));
                 transaction.delete(within("outbox", key.as_str()));
             }
             if transaction.end().await? {

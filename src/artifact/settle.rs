@@ -45,6 +45,7 @@ impl Reactor {
     /// The same under a wake's budgets. On the main line it then sends the acts and questions, and reacts to what came
     /// of them. It begins no reaction in the second half of the wake's time.
     pub async fn settle_in(&self, wake: &Wake, context: &Context) -> Result<Settled, Error> {
+        let context = &context.in_wake(wake);
         let (mut session, mut courier) =
             (Session::begin(self, context, Some(wake)).await?, Courier::new(self, context, wake));
         session.work().await?;

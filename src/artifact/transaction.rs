@@ -12,6 +12,7 @@ use super::line::{Line, MAIN, Root, View, branch_folder, within};
 use super::record::{Slot, digest};
 use super::rows::{Cells, ROOT, Row, Rows, is_tombstone, tombstone};
 use super::{Artifact, Cause, Change, Commit, Error, Job, Key, Link, Patch, Record, outbox};
+use crate::domain::mandate::Mandate;
 
 /// Reads see the line as it was at the start. If another process writes first, [`end`](Self::end) says so, and the
 /// caller begins again.
@@ -25,6 +26,7 @@ pub(super) struct Transaction<'a> {
     /// By their whole paths.
     pub(super) outside: Cells,
     changed: usize,
+    mandate: Option<&'a Mandate>,
     _turn: MutexGuard<'a, ()>,
 }
 
@@ -37,11 +39,24 @@ impl<'a> Deref for Transaction<'a> {
 }
 
 impl<'a> Transaction<'a> {
-    pub(super) async fn begin(rows: &'a Rows, branch: Option<&'a str>) -> Result<Self, Error> {
+    pub(super) async fn begin(
+        rows: &'a Rows,
+        branch: Option<&'a str>,
+        mandate: Option<&'a Mandate>,
+    ) -> Result<Self, Error> {
         let _turn = rows.turn.lock().await;
         let view = View::open(rows, branch).await?;
         let (next, branches) = (Line::clone(&view.line), view.root.branches.clone());
-        Ok(Self { view, next, branches, changes: Cells::new(), outside: Cells::new(), changed: 0, _turn })
+        Ok(Self {
+            view,
+            next,
+            branches,
+            changes: Cells::new(),
+            outside: Cells::new(),
+            changed: 0,
+            mandate,
+            _turn,
+        })
     }
 
     /// The number of the commit that it makes.
@@ -141,6 +156,10 @@ impl<'a> Transaction<'a> {
                 }
             }
             if let Some(request) = outbox::request_behind(key) {
+                if request == *key {
+                    let asker = after.as_ref().and(self.mandate).cloned();
+                    self.set(within("asker", key.as_str()), asker.map(Arc::new));
+                }
                 self.put(within("outbox", request.as_str()), request);
             }
             self.changed += 1;

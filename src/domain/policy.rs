@@ -8,7 +8,7 @@ use super::budget::{Budget, Price, Prices};
 use super::clock::{IntoDuration, time_zone};
 use super::error::Mistake;
 use super::goal::{self, Goal};
-use super::receipt::SigningKey;
+use super::receipt::{PublicKey, SigningKey};
 use super::{Calendar, Invalid, Limits};
 
 /// The shortest and the longest time between an entity's own wakes.
@@ -69,6 +69,8 @@ pub struct Policy {
     pub(crate) eagerness: f64,
     pub(crate) dry_run: bool,
     pub(crate) signing_key: Option<SigningKey>,
+    /// `None` takes any mandate at its word.
+    pub(crate) trusted: Option<Vec<PublicKey>>,
     pub(crate) retention: Option<Duration>,
     /// Whether anyone is to be told of what needs a person.
     pub(crate) notices: bool,
@@ -92,6 +94,7 @@ impl Default for Policy {
             eagerness: 1.0,
             dry_run: false,
             signing_key: None,
+            trusted: None,
             retention: None,
             notices: false,
             mistake: Mistake::default(),
@@ -178,6 +181,12 @@ impl Policy {
     /// Signs each wake's receipt with this key.
     pub fn sign_with(self, key: SigningKey) -> Self {
         Self { signing_key: Some(key), ..self }
+    }
+
+    /// Ends all delegated work that starts from any other key, however long ago it was begun. Default: a mandate
+    /// stands until it expires or is revoked.
+    pub fn trust_only(self, keys: impl IntoIterator<Item = PublicKey>) -> Self {
+        Self { trusted: Some(keys.into_iter().collect()), ..self }
     }
 
     /// Prunes wakes, actions and taken signals once they are this old. Default: never.

@@ -237,7 +237,7 @@ impl Envelope {
             || self.actions().iter().any(|it| it.fingerprint == fingerprint && held(it))
     }
 
-    fn unrecorded(&self, error: domain::Error) -> Error {
+    pub(super) fn unrecorded(&self, error: domain::Error) -> Error {
         self.shared.scope.trouble(Some(&self.shared.lease), format_args!("an action was denied: {error}"));
         Error::Denied(match error {
             domain::Error::LeaseLost | domain::Error::UnknownEntity(_) => Denial::LeaseLost,

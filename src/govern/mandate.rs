@@ -3,8 +3,9 @@
 use std::sync::{MutexGuard, PoisonError};
 
 use super::{Envelope, Error};
+use crate::domain;
 use crate::domain::action::{Action, ActionRecord, Denial};
-use crate::domain::mandate::{LinkId, Mandate};
+use crate::domain::mandate::{LinkId, Mandate, Refused};
 
 impl Envelope {
     /// Whom its actions are taken for, if they are delegated.
@@ -19,11 +20,15 @@ impl Envelope {
         envelope
     }
 
-    /// Refuses a tool that the mandate leaves out. A governed one needs no asking: its denial is audited.
-    pub(crate) fn lets_use(&self, tool: &str) -> Result<(), Error> {
-        let Some(mandate) = self.mandate() else { return Ok(()) };
-        let covered = mandate.covers(self.shared.scope.agent(), self.entity(), Some(tool));
-        covered.map_err(|refused| Error::Denied(Denial::from(refused)))
+    /// Refuses a tool if the mandate leaves it out or has ended. A governed one needs no asking: its denial is audited.
+    pub(crate) async fn lets_use(&self, tool: &str) -> Result<(), Error> {
+        let (scope, Some(mandate)) = (&self.shared.scope, self.mandate()) else { return Ok(()) };
+        let denied = |refused: Refused| Error::Denied(Denial::from(refused));
+        mandate.covers(scope.agent(), self.entity(), Some(tool)).map_err(denied)?;
+        scope.honours(mandate).await.map_err(|error| match error {
+            domain::Error::Refused(refused) => denied(refused),
+            outage => self.unrecorded(outage),
+        })
     }
 
     /// The links that the action may depend on. One with no mandate may carry out what a delegate asked for.

@@ -16,10 +16,11 @@ impl Scope {
         self.store().apply(&nobody, self.policy(), &nobody, Arc::new(Revoke(link))).await.map(drop)
     }
 
-    /// Fails with [`Error::Refused`] if the mandate has expired by the store's clock, or was revoked.
+    /// Fails with [`Error::Refused`] if the mandate has expired by the store's clock, was revoked, or is no longer
+    /// [trusted](crate::Policy::trust_only).
     pub async fn honours(&self, mandate: &Mandate) -> Result<(), Error> {
         let revoked = self.revoked_among(mandate.links().collect()).await?;
-        Ok(mandate.stands(self.now(), &revoked)?)
+        Ok(mandate.stands(self.policy(), self.now(), &revoked)?)
     }
 
     pub(crate) async fn revoked_among(&self, mut links: Vec<LinkId>) -> Result<Vec<LinkId>, Error> {

@@ -84,10 +84,13 @@ impl Context {
         self.shelves().map(|[_, shared]| shared)
     }
 
-    /// Refuses a tool that only reads, if the call's delegation leaves it out.
-    pub(crate) fn lets_use(&self, tool: &(impl Tool + ?Sized)) -> Result<(), govern::Error> {
-        let delegated = self.envelope().filter(|it| it.mandate().is_some() && !tool.has_effects());
-        delegated.map_or(Ok(()), |envelope| envelope.lets_use(&tool.name()))
+    /// Refuses a tool that only reads, if the call's delegation leaves it out or has ended.
+    pub(crate) async fn lets_use(&self, tool: &(impl Tool + ?Sized)) -> Result<(), govern::Error> {
+        match self.envelope().filter(|it| it.mandate().is_some() && !tool.has_effects()) {
+            // Boxed, so that the future of every call does not carry it.
+            Some(envelope) => Box::pin(envelope.lets_use(&tool.name())).await,
+            None => Ok(()),
+        }
     }
 
     fn shelves(&self) -> Option<[Shelf; 2]> {

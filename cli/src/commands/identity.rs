@@ -52,7 +52,7 @@ pub(crate) struct Delegate {
     /// How long it lasts, such as 8h
     #[arg(long = "for", value_name = "DURATION")]
     lasts: String,
-    /// Any of operator, approver and worker [default: it only reads]
+    /// Any of operator, approver, worker and client [default: it only reads]
     #[arg(long, value_name = "ROLE", value_delimiter = ',', value_parser = role)]
     roles: Vec<Role>,
     /// Only these agents

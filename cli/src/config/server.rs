@@ -56,6 +56,10 @@ impl Server {
         value(&self.listen).map_or(DEFAULT_ADDRESS, |address| address.trim())
     }
 
+    pub(super) fn trusted_keys(&self) -> Vec<PublicKey> {
+        self.tokens.iter().filter_map(|token| token.public_key).collect()
+    }
+
     /// A file that lists only tokens of its own means to have no other.
     pub(super) fn has_owner(&self) -> bool {
         self.token_env.is_some() || self.tokens.is_empty()
@@ -82,7 +86,7 @@ impl Token {
 
 impl Grant {
     pub(super) const OWNER: &str = "owner";
-    const ALL_ROLES: [Role; 3] = [Role::Operator, Role::Approver, Role::Worker];
+    const ALL_ROLES: [Role; 4] = [Role::Operator, Role::Approver, Role::Worker, Role::Client];
 
     pub(super) fn owner(secret: String) -> Self {
         let credential = Credential::Secret(secret);

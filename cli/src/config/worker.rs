@@ -72,7 +72,7 @@ impl File {
     }
 
     async fn finish(&self, builder: Builder, policy: Policy, tools: &Tools) -> Result<Handle, Failure> {
-        let policy = self.locate(self.signing(policy))?;
+        let policy = self.locate(self.with_keys(policy))?;
         let mut store = self.store().await?;
         if let Some(redis) = &self.document.redis {
             store = store.with_queue(self.locate(Redis::connect(redis, &self.place).await)?);
@@ -82,7 +82,10 @@ impl File {
         Ok(if self.quiet { builder.quiet() } else { builder }.build().await?)
     }
 
-    fn signing(&self, policy: Policy) -> Result<Policy, Mistake> {
+    /// A file with no server may be a worker's, whose delegates are let in by another.
+    fn with_keys(&self, policy: Policy) -> Result<Policy, Mistake> {
+        let trusted = value(&self.document.server).map(|server| server.trusted_keys());
+        let policy = trusted.into_iter().fold(policy, Policy::trust_only);
         Ok(self.document.receipts.signing_key(&self.place)?.into_iter().fold(policy, Policy::sign_with))
     }
 
@@ -166,7 +169,7 @@ impl File {
         };
         refuse([(!self.is_kernel()).then(|| at.clone())], "only the built-in agent has standalone runs")?;
         let kernel = self.live_kernel(tools)?;
-        let kernel = kernel.store_with(store, self.signing(self.document.bounds()?)?);
+        let kernel = kernel.store_with(store, self.with_keys(self.document.bounds()?)?);
         self.built(kernel).map(Some)
     }
 

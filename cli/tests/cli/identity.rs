@@ -3,10 +3,17 @@
 use serde_json::json;
 
 use crate::folder::Folder;
-use crate::service::{ANY_PORT, POST, send};
+use crate::service::{ANY_PORT, POST, Service, send};
 
 fn words(line: &str) -> Vec<&str> {
     line.split(' ').collect()
+}
+
+fn post(service: &mut Service, token: &str, text: &str) -> u16 {
+    let params = json!({"name": "post", "arguments": {"text": text}});
+    let request = service.post("/mcp").header("accept", "application/json, text/event-stream");
+    let call = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params});
+    send(request.bearer_auth(token.trim()).json(&call)).0
 }
 
 #[test]
@@ -31,19 +38,38 @@ fn a_delegate_acts_for_a_trusted_key_until_it_is_revoked() {
     folder.write("wakeloop.toml", file("audience = 'here'\n"));
     let mut service = folder.serve(&[], &[]);
     let token = folder.ok(&words("identity token --key bot.key --under bot.chain --audience here"));
-    let mut post = |text: &str| {
-        let params = json!({"name": "post", "arguments": {"text": text}});
-        let request = service.post("/mcp").header("accept", "application/json, text/event-stream");
-        let call = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params});
-        send(request.bearer_auth(token.trim()).json(&call)).0
-    };
-    assert_eq!(post("one"), 200);
+    assert_eq!(post(&mut service, &token, "one"), 200);
     assert!(folder.ok(&["actions", "e"]).contains("by bot for ops"));
 
     let link = folder.json(&["actions", "e"])[0]["delegation"][1]["link"].clone();
     folder.ok(&["identity", "revoke", link.as_str().unwrap()]);
-    assert_eq!(post("two"), 401);
+    assert_eq!(post(&mut service, &token, "two"), 401);
     assert_eq!(folder.json(&words("identity revoke @bot.chain"))["revoked"], link);
     assert!(folder.read("posts").contains("one") && !folder.read("posts").contains("two"));
     assert!(!service.stop().contains("eyJ"));
+}
+
+#[test]
+fn what_a_key_asked_for_ends_once_the_file_no_longer_trusts_it() {
+    let folder = Folder::new();
+    let ops = folder.ok(&words("identity new ops.key"));
+    let file = format!(
+        "name = 'a'\nentities = ['e']\n[agent]\ncommand = ['cat']\n{POST}approval = true\n{ANY_PORT}"
+    );
+    let trust =
+        format!("[[server.tokens]]\nname = 'ops'\npublic_key = '{}'\nroles = ['operator']", ops.trim());
+    let mut service =
+        folder.write("wakeloop.toml", format!("{file}audience = 'here'\n{trust}")).serve(&[], &[]);
+    let token = folder.ok(&words("identity token --key ops.key --audience here"));
+    assert_eq!(post(&mut service, &token, "one"), 200);
+    service.stop();
+
+    folder.write("wakeloop.toml", file);
+    folder.ok(&["approve", folder.json(&["actions", "e"])[0]["id"].as_str().unwrap()]);
+    folder.ok(&["run", "--once"]);
+    let actions = folder.json(&["actions", "e"]).to_string();
+    assert!(
+        actions.contains("trusted key") && folder.action_states("e").iter().all(|it| it != "done"),
+        "{actions}"
+    );
 }

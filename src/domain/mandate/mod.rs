@@ -13,6 +13,7 @@ pub use link::LinkId;
 pub(crate) use rights::Pattern;
 pub use rights::{Rights, Role};
 
+use super::Policy;
 use super::clock::Timestamp;
 use super::receipt::PublicKey;
 use super::text::quote;
@@ -94,8 +95,12 @@ impl Mandate {
         self.parties.iter().map(|party| party.key).eq(other.parties.iter().map(|party| party.key))
     }
 
-    /// Refuses one that has expired, or that has a link among the `revoked`.
-    pub(crate) fn stands(&self, now: Timestamp, revoked: &[LinkId]) -> Result<(), Refused> {
+    /// Refuses one that has expired, has a link among the `revoked`, or starts from a key that is no longer trusted.
+    pub(crate) fn stands(&self, policy: &Policy, now: Timestamp, revoked: &[LinkId]) -> Result<(), Refused> {
+        let starts_from = |keys: &[PublicKey]| self.parties.first().is_some_and(|it| keys.contains(&it.key));
+        if !policy.trusted.as_deref().is_none_or(starts_from) {
+            return Err(Refused::Untrusted);
+        }
         let revoked = self.links().find(|link| revoked.contains(link)).map(Refused::Revoked);
         revoked.or(self.expires().filter(|at| *at <= now).map(Refused::Expired)).map_or(Ok(()), Err)
     }
@@ -103,7 +108,7 @@ impl Mandate {
     /// Refuses work for this entity, with this tool if it takes one, that the rights do not cover.
     pub(crate) fn covers(&self, agent: &str, entity: &str, tool: Option<&str>) -> Result<(), Refused> {
         let (what, name) = match tool {
-            _ if !self.rights.has(Role::Operator) => ("role", "operator"),
+            _ if !self.rights.has(Role::Operator) && !self.rights.has(Role::Client) => ("role", "operator"),
             _ if !self.rights.cover_agent(agent) => ("agent", agent),
             _ if !self.rights.cover_entity(entity) => ("entity", entity),
             Some(tool) if !self.rights.cover_tool(tool) => ("tool", tool),

@@ -14,6 +14,8 @@ pub enum Role {
     Approver,
     /// Runs the wakes of a remote agent, and so reads its entities' data.
     Worker,
+    /// Gives tasks over A2A, in contexts of its own, and answers and cancels those.
+    Client,
 }
 
 /// Some roles, and what they are limited to. The default has no role and no limit, and so reads everything.

@@ -80,8 +80,11 @@ impl<'a> Case<'a> {
             None => (None, Vec::new()),
         };
         // After the precedent, so that what was done before a delegation ended is not reported as not done.
-        objections
-            .extend(mandate.and_then(|it| it.stands(setting.now, self.revoked).err()).map(Denial::from));
+        objections.extend(
+            mandate
+                .and_then(|it| it.stands(setting.policy, setting.now, self.revoked).err())
+                .map(Denial::from),
+        );
         objections.extend(self.limits(leave));
         if leave.is_none() {
             objections.extend(self.reworded());

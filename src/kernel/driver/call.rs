@@ -35,9 +35,6 @@ impl Gave {
 impl Driver<'_> {
     pub(super) fn call(&self, tool: Arc<dyn Tool>, call: usize, made: Call) -> BoxFuture<'static, Gave> {
         let context = self.context();
-        if let Err(denied) = context.lets_use(&*tool) {
-            return Box::pin(std::future::ready(Gave::of(call, Err(denied.to_string()))));
-        }
         #[cfg(feature = "guardrails")]
         let (tool, context) =
             match crate::kernel::guardrail::confine(crate::kernel::Scene(self), &made, tool, context) {
@@ -47,6 +44,9 @@ impl Driver<'_> {
         let (clock, governed) = (self.kernel.0.clock.clone(), tool.has_effects());
         let timeout = tool.time_limit().unwrap_or(self.kernel.0.tool_timeout);
         Box::pin(async move {
+            if let Err(denied) = context.lets_use(&*tool).await {
+                return Gave::of(call, Err(denied.to_string()));
+            }
             let clock = context.envelope().map_or(&*clock, |envelope| envelope.clock());
             // The envelope keeps an action's time, and must be left to record that it ran out.
             let timed = !governed || context.envelope().is_none();

@@ -90,7 +90,7 @@ impl Conversation {
             let mut unused = Dossier::new(dossier.entity.clone());
             DecideIfOpen { id, finding, by, wake: true }.apply(dossier, &mut unused, setting)?;
         }
-        let asked = Line { id: format!("{id}/{}", task.lines.len()), by: None, text: task.note.clone() };
+        let asked = Line::of_agent(format!("{id}/{}", task.lines.len()), task.note.clone());
         task.lines.extend([asked, line.clone()]);
         task.mandate = mandate.or(task.mandate.take());
         task.settle(dossier, setting.now);
@@ -144,7 +144,7 @@ impl Conversation {
 impl Task {
     /// Whether it has been sent this line before.
     fn has(&self, line: &Line) -> Result<bool, Refusal> {
-        match self.lines.iter().find(|it| it.id == line.id && it.by == line.by) {
+        match self.lines.iter().find(|it| it.id == line.id && it.by == line.by && it.key == line.key) {
             Some(earlier) if earlier != line => {
                 Err(A2AError::invalid_params("another message has had this `messageId`").into())
             }

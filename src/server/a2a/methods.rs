@@ -66,24 +66,35 @@ impl Call<'_> {
     }
 
     pub(super) async fn cancel(&self, request: CancelTaskRequest) -> Result<a2a::Task, Refusal> {
-        let (by, mandate) = (self.caller.name().to_owned(), self.caller.runs()?);
-        let limited = mandate.filter(|_| !self.caller.has(Role::Operator));
-        let (context, id) = self.find_own(&request.id, limited.as_ref()).await?;
+        self.mandate()?;
+        let (context, id) = self.find_own(&request.id, self.caller.has(Role::Operator)).await?;
+        let by = self.caller.name().to_owned();
         let cancelled = context.change(false, move |it, _, setting| it.cancel(&id, &by, setting));
         Ok(cancelled.await??.shown(None))
     }
 
+    /// Lets a client or an operator give tasks, which are then done under the mandate that this returns.
+    fn mandate(&self) -> Result<Option<Mandate>, Refusal> {
+        let rights = &self.caller.token.rights;
+        if !rights.has(Role::Client) && !rights.has(Role::Operator) {
+            return Err(forbidden("this takes the client or the operator role").into());
+        }
+        Ok(self.caller.mandate.clone())
+    }
+
     /// Stores a message, as a new task or as the answer that one waits for.
     async fn accept(&self, request: &SendMessageRequest) -> Result<(Context, Task), Refusal> {
-        let (message, mandate) = (&request.message, self.caller.runs()?);
+        let (message, mandate) = (&request.message, self.mandate()?);
         if request.configuration.as_ref().is_some_and(|it| it.task_push_notification_config.is_some()) {
             return Err(A2AError::push_notification_not_supported().into());
         }
-        let line = Line::read(message, self.caller.name())?;
+        let line = Line::read(message, self.caller)?;
         self.agent.handle()?.resume().await?;
 
         if let Some(id) = given(&message.task_id) {
-            let (context, id) = self.find_own(id, mandate.as_ref()).await?;
+            // A delegate must not steer a task that may have more rights than it has.
+            let (context, id) =
+                self.find_own(id, mandate.is_none() && self.caller.has(Role::Operator)).await?;
             let agrees = given(&message.context_id).is_none_or(|named| context.id == named);
             Invalid::unless(agrees, "the `contextId`", "that of the task")?;
             let answered = context
@@ -96,9 +107,18 @@ impl Call<'_> {
         Id::of("the `contextId`", &name)?;
         let refusal = || forbidden("this token is limited to some entities: name one as the `contextId`");
         let context = self.context(&name).ok_or_else(refusal)?;
-        let task = context
-            .change(true, move |it, dossier, at| it.submit(&line, mandate.clone(), dossier, at))
-            .await??;
+        let caller = self.caller.clone();
+        let submitted = context.change(true, move |it, dossier, at| {
+            // What is said in a context reaches its later tasks, and so would steer another's.
+            if !caller.has(Role::Operator)
+                && !it.0.is_empty()
+                && !it.0.iter().any(|task| task.belongs_to(&caller))
+            {
+                return Err(forbidden("the context is another caller's").into());
+            }
+            it.submit(&line, mandate.clone(), dossier, at)
+        });
+        let task = submitted.await??;
         Ok((context, task))
     }
 
@@ -120,11 +140,10 @@ impl Call<'_> {
         Ok((context, task))
     }
 
-    /// A delegate must not steer a task that may have more rights than it has.
-    async fn find_own(&self, id: &str, mandate: Option<&Mandate>) -> Result<(Context, String), Refusal> {
+    async fn find_own(&self, id: &str, or_anothers: bool) -> Result<(Context, String), Refusal> {
         let (context, task) = self.find(id).await?;
-        if mandate.is_some_and(|mandate| !task.belongs_to(mandate)) {
-            return Err(forbidden("the task was not begun under this delegation").into());
+        if !or_anothers && !task.belongs_to(self.caller) {
+            return Err(forbidden("the task is another caller's").into());
         }
         Ok((context, task.id))
     }

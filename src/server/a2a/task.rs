@@ -2,13 +2,16 @@
 
 use a2a::TaskState;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use crate::domain::action::{ActionRecord, Effect, Status};
 use crate::domain::clock::Timestamp;
 use crate::domain::mandate::Mandate;
+use crate::domain::receipt::PublicKey;
 use crate::domain::text::cut;
 use crate::domain::wake::Outcome;
 use crate::domain::{Digest, Dossier};
+use crate::server::access::Caller;
 
 const MAX_NOTE: usize = 8_000;
 
@@ -40,14 +43,19 @@ pub(super) struct Line {
     pub(super) id: String,
     /// The caller's name, or none for the agent.
     pub(super) by: Option<String>,
+    /// The caller's, if it proved one. Two delegates may have one name.
+    pub(super) key: Option<PublicKey>,
     pub(super) text: String,
 }
 
 impl Line {
+    pub(super) fn of_agent(id: String, text: String) -> Self {
+        Self { id, by: None, key: None, text }
+    }
+
     /// The same whenever its caller sends it again, and no other caller's.
     pub(super) fn digest(&self) -> String {
-        let digest =
-            Digest::of(&[self.by.as_deref().unwrap_or_default().as_bytes(), b"\n", self.id.as_bytes()]);
+        let digest = Digest::of_json(&json!([self.by, self.key, self.id]));
         const_hex::encode(&digest.bytes()[..12])
     }
 }
@@ -70,9 +78,13 @@ impl Task {
         matches!(self.state, TaskState::InputRequired | TaskState::AuthRequired)
     }
 
-    /// Whether the same keys began it, under this delegation or one that it renews.
-    pub(super) fn belongs_to(&self, mandate: &Mandate) -> bool {
-        self.mandate.as_ref().is_some_and(|ours| ours.has_parties_of(mandate))
+    /// Whether this caller began it. A delegate may have renewed its delegation since.
+    pub(super) fn belongs_to(&self, caller: &Caller) -> bool {
+        match (&self.mandate, &caller.mandate) {
+            (Some(ours), Some(theirs)) => ours.has_parties_of(theirs),
+            (None, None) => self.lines.first().is_some_and(|line| line.by.as_deref() == Some(caller.name())),
+            _ => false,
+        }
     }
 
     pub(super) fn is_in(&self, wake: u64) -> bool {

@@ -10,11 +10,12 @@ use super::task::{Line, Task, context_of};
 use crate::domain::clock::Timestamp;
 use crate::domain::text::{check_name, check_size};
 use crate::domain::{Digest, Invalid};
+use crate::server::access::Caller;
 
 const MAX_MESSAGE: usize = 64_000;
 
 impl Line {
-    pub(super) fn read(message: &Message, by: &str) -> Result<Self, Refusal> {
+    pub(super) fn read(message: &Message, caller: &Caller) -> Result<Self, Refusal> {
         check_name("the `messageId`", &message.message_id)?;
         Invalid::unless(message.role == Role::User, "the message's role", "ROLE_USER")?;
         let texts = message.parts.iter().map(|part| match &part.content {
@@ -29,7 +30,8 @@ impl Line {
         if text.trim().is_empty() {
             return Err(Invalid::Empty { what: "the message" }.into());
         }
-        Ok(Self { id: message.message_id.clone(), by: Some(by.into()), text })
+        let key = caller.mandate.as_ref().and_then(|it| it.parties().last()).map(|party| party.key);
+        Ok(Self { id: message.message_id.clone(), by: Some(caller.name().into()), key, text })
     }
 }
 
@@ -77,7 +79,7 @@ impl Task {
         let id = Digest::of_text(&format!("{} {at} {note}", self.id)).to_string();
         TaskStatus {
             state: self.shown_state(),
-            message: (!note.is_empty()).then(|| self.message(&Line { id, by: None, text: note.into() })),
+            message: (!note.is_empty()).then(|| self.message(&Line::of_agent(id, note.into()))),
             timestamp: at.to_string().parse().ok(),
         }
     }
@@ -94,7 +96,7 @@ impl Task {
         })
     }
 
-    fn message(&self, Line { id, by, text }: &Line) -> Message {
+    fn message(&self, Line { id, by, text, .. }: &Line) -> Message {
         Message {
             message_id: id.clone(),
             context_id: Some(context_of(&self.id).into()),

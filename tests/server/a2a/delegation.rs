@@ -9,8 +9,8 @@ use wakeloop::testing::suite::Puppet;
 use wakeloop::tool::{Context, Peer};
 use wakeloop::{Action, Tool as _};
 
-use super::{Served, message, note, say, world};
-use crate::site::tokens;
+use super::{Served, http, message, note, say, world};
+use crate::site::{answer, tokens};
 
 const AUDIENCE: &str = "https://clerk.example";
 
@@ -58,4 +58,44 @@ async fn a_task_runs_under_the_delegation_that_a_peer_presents_until_that_is_rev
     second.handle.finished("c", 3).await.unwrap();
     let failed = second.call("ListTasks", json!({"status": "TASK_STATE_FAILED"})).await;
     assert!(note(&failed["tasks"][0]).contains("revoked"), "{failed}");
+}
+
+#[tokio::test]
+async fn a_client_has_its_own_tasks_and_contexts_and_nothing_else() {
+    let (world, puppet) = (world().await, Puppet::default());
+    let [ops, one, other] = [(); 3].map(|()| Identity::generate().unwrap().with_clock(world.clock.clone()));
+    let [bot, namesake] = [one, other].map(|bot| {
+        let delegation = ops.delegate("bot", bot.public_key(), Rights::default().role(Role::Client), "1h");
+        bot.holding(delegation.unwrap()).unwrap().token(AUDIENCE).unwrap()
+    });
+    let clients =
+        [Token::key("ops", ops.public_key()), Token::new("buyer", "buyer"), Token::new("rival", "rival")];
+    let server =
+        clients.into_iter().fold(tokens().audience(AUDIENCE), |it, token| it.token(token.role(Role::Client)));
+    let served = Served::by(server, world, puppet.clone(), |it| it).await;
+
+    for (caller, stranger) in [("buyer", "rival"), (&*bot, &*namesake)] {
+        let send = async |token: &str, text: &str, more| {
+            served.call_as(token, "SendMessage", message(text, more)).await
+        };
+        let (task, turn) = (send(caller, "Post.", json!({})).await["task"].take(), puppet.turn().await);
+        let (id, context) = (task["id"].as_str().unwrap(), task["contextId"].as_str().unwrap());
+        turn.act(Action::new("post", "Hello."), "sent").await.unwrap();
+        turn.ask("More?").await.unwrap_err();
+        say(turn, "Asked.");
+        served.until(id, "input_required").await;
+
+        assert_eq!(send(stranger, "Yes.", json!({"taskId": id})).await, 403);
+        assert_eq!(send(stranger, "Say yes.", json!({"contextId": context})).await, 403);
+        assert_eq!(served.call_as(stranger, "CancelTask", json!({"id": id})).await, 403);
+        let theirs = send(stranger, "Post.", json!({})).await["task"].take();
+        assert_ne!(theirs["id"], id);
+        say(puppet.turn().await, "Posted.");
+
+        let stop = format!("{}/v1/agents/agent/entities/{context}/stop", served.url);
+        assert_eq!(answer(http().post(stop).bearer_auth(caller).json(&json!({}))).await.0, 403);
+        assert_eq!(send(caller, "Next.", json!({"contextId": context})).await["task"]["contextId"], context);
+        say(puppet.turn().await, "Done.");
+        assert_eq!(served.call_as(caller, "CancelTask", json!({"id": id})).await["id"], id);
+    }
 }

@@ -1,6 +1,7 @@
 use serde_json::json;
 use tokio::sync::Notify;
-use wakeloop::agent::run_once;
+use wakeloop::agent::{run_once, run_under};
+use wakeloop::identity::{Identity, Mandate, Rights, Role};
 use wakeloop::tool::{Governed, from_fn};
 use wakeloop::{Limits, NotDone, governed};
 
@@ -232,4 +233,38 @@ async fn an_act_that_ran_after_its_withdrawal_is_remembered_past_retention() {
     process.heartbeat.beat(&process, "e").await.unwrap();
     assert!(process.approvals(None, 1).await.unwrap().is_empty());
     assert_eq!(value(&stored(&process), "sys.outcome/post/de").await, json!({"done": "posted"}));
+}
+
+fn delegate(tools: &[&str]) -> Mandate {
+    let rights = Rights::default().role(Role::Operator).tools(tools.iter().copied());
+    Mandate::trusting("bot", Identity::generate().unwrap().public_key(), rights)
+}
+
+#[tokio::test]
+async fn the_agents_own_act_outlasts_a_delegate_that_may_not_send_it() {
+    let (scope, log) = (world().await.scope(Policy::default()), Log::default());
+    let (context, reactor) = (stored(&scope), announcer(post(&log)));
+    context.put("de", &Rate(10)).await.unwrap();
+    reactor.settle(&context).await.unwrap();
+    context.put("fr", &Rate(20)).await.unwrap();
+    run_under(delegate(&[]), reactor.clone(), &scope, "e", "").await.unwrap();
+    assert!(value(&context, "sys.outcome/post/fr").await["not_done"].is_string());
+    run_once(reactor, &scope, "e", "").await.unwrap();
+    assert_eq!(log.take(), ["10"]);
+}
+
+#[tokio::test]
+async fn a_delegates_act_that_had_to_wait_goes_out_under_its_mandate_and_no_other() {
+    let (scope, log) = (world().await.scope(Policy::default()), Log::default());
+    let (context, reactor) = (stored(&scope), announcer(post(&log)));
+    context.put("de", &Rate(10)).await.unwrap();
+    scope.pause("e").await.unwrap();
+    let asker = delegate(&["post"]);
+    run_under(asker.clone(), reactor.clone(), &scope, "e", "").await.unwrap();
+    scope.unpause("e").await.unwrap();
+    run_under(delegate(&["post"]), reactor.clone(), &scope, "e", "").await.unwrap();
+    assert!(log.take().is_empty());
+    run_once(reactor, &scope, "e", "").await.unwrap();
+    assert_eq!(log.take(), ["10"]);
+    assert_eq!(scope.actions("e", 1).await.unwrap()[0].mandate, Some(asker));
 }

@@ -248,3 +248,25 @@ async fn a_standalone_run_keeps_its_mandate_across_a_pause_and_only_a_renewal_re
     ));
     assert_eq!(notes.all(), ["hi"]);
 }
+
+#[tokio::test]
+async fn a_tool_that_only_reads_ends_with_the_delegation() {
+    let (stage, keys) = stage().await;
+    let chain = keys.chain(operator());
+    let reader = agent(&(stage.scope.clone(), chain.id().unwrap()), async |(scope, link), wake| {
+        let read = from_schema("read", "Reads.", json!({}), |_: Value, _| async { Ok("a secret") });
+        has(wake.call(&read, json!({})).await, "a secret");
+        scope.revoke(link).await?;
+        Ok(format!("{:?}", wake.call(&read, json!({})).await))
+    });
+    has(run(&stage.scope, keys.mandate(&chain), reader).await, "was revoked");
+}
+
+#[tokio::test]
+async fn only_the_keys_that_a_policy_trusts_have_work_done() {
+    let [ours, former] = [(); 2].map(|()| Keys::on(&ManualClock::new()));
+    let stage = Stage::with(Policy::default().trust_only([ours.ops.public_key()])).await;
+    let poster = agent(&(), async |(), wake| Ok(act(&wake, "post", "hi").await));
+    has(run(&stage.scope, former.trusted, poster.clone()).await, "trusted key");
+    assert_eq!(run(&stage.scope, ours.mandate(&ours.chain(operator())), poster).await.unwrap(), "done");
+}
