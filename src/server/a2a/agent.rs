@@ -104,6 +104,7 @@ impl Agent for Tasks {
         if let Some(screening) = self.agent.screen(&wake) {
             wake = screening.await;
         }
+        wake.log().input_kept = Some(wake.input().into());
         let by = task.lines.last().and_then(|line| line.by.clone()).unwrap_or_default();
         wake.record(&Move::Posted { by, kind: "task".into(), text: wake.input().into() });
 

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::conversation::Conversation;
 use crate::domain::action::ActionRecord;
-use crate::domain::clock::Moment as _;
+use crate::domain::clock::{Moment as _, Timestamp};
 use crate::domain::document::Batch;
 use crate::domain::entity::Entity;
 use crate::domain::step::{Rule, Setting, WriteIfUnchanged, withdraw};
@@ -134,20 +134,34 @@ pub(super) async fn forget_idle(scope: &Scope, age: Duration) -> Result<(), Erro
         let Some(last) = page.last() else { return Ok(()) };
         after = last.id.to_string();
         for entity in page.iter().filter(|it| it.last_awake.unwrap_or(it.created_at) < cutoff) {
-            let wanted = |it: &Entity| [needs(it), vec![Need::UnknownActions]].concat();
-            let dossier = match scope.read(&entity.id, wanted).await {
-                Err(Error::UnknownEntity(_)) => continue,
-                read => read?,
-            };
-            let (it, Conversation(tasks)) = (&dossier.entity, parse(&dossier)?);
-            let is_tended = it.due_at().is_some() || it.stopped || it.paused || !it.data.is_null();
-            let is_open = dossier.actions.iter().any(|it| it.is_open() && !it.has_lapsed(scope.now()));
-            if !is_tended
-                && !is_open
-                && tasks.iter().map(|task| task.since).max().is_some_and(|at| at < cutoff)
-            {
-                scope.forget(&entity.id).await?;
+            match scope.apply(&entity.id, StopIfIdle { cutoff }).await {
+                Ok(true) => _ = scope.forget(&entity.id).await?,
+                Ok(false) | Err(Error::UnknownEntity(_)) => {}
+                Err(error) => return Err(error),
             }
         }
+    }
+}
+
+/// A message that comes between this and the forgetting is refused, and so is not lost.
+struct StopIfIdle {
+    cutoff: Timestamp,
+}
+
+impl Rule for StopIfIdle {
+    type Answer = bool;
+
+    fn needs(&self, entity: &Entity, _: &Policy) -> Vec<Need> {
+        [needs(entity), vec![Need::UnknownActions]].concat()
+    }
+
+    fn apply(&self, dossier: &mut Dossier, _: &mut Dossier, setting: Setting<'_>) -> Result<bool, Error> {
+        let (it, Conversation(tasks)) = (&dossier.entity, parse(dossier)?);
+        let is_tended = it.due_at().is_some() || it.stopped || it.paused || !it.data.is_null();
+        let is_open = dossier.actions.iter().any(|it| it.is_open() && !it.has_lapsed(setting.now));
+        let is_old = tasks.iter().map(|task| task.since).max().is_some_and(|at| at < self.cutoff);
+        let is_idle = is_old && !is_tended && !is_open;
+        dossier.entity.stopped |= is_idle;
+        Ok(is_idle)
     }
 }
