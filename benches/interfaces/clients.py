@@ -36,7 +36,7 @@ class Calls:
     """One operation, as each interface that offers it spells it. Every reply must hold `expect`."""
 
     expect: str
-    binary: str | None = None
+    binary: str | Callable[[], object] | None = None
     http: str | tuple[str, object] | Callable[[], object] | None = None
     mcp: tuple[str, dict[str, object]] | None = None
     python: Callable[[Handle], object] | None = None
@@ -90,13 +90,13 @@ class Clients:
             return seconds, text
         began = time.perf_counter()
         match interface, call:
-            case "binary", _:
+            case "binary", str():
                 reply: object = self.binary(call)
             case "http", str():
                 reply = self.http(call)
             case "http", tuple():
                 reply = self.http(*call)
-            case "http", _:
+            case "binary" | "http", _:
                 reply = call()
             case "mcp", _:
                 reply = self._rpc("tools/call", {"name": call[0], "arguments": call[1]})

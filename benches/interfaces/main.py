@@ -1,7 +1,7 @@
 """Times each feature through each outer interface, at its usual size and at ten times that.
 
 cargo build --release --package wakeloop-cli
-npm ci --prefix adapters/typescript && npm run build --prefix adapters/typescript
+for it in adapters/typescript adapters/browser; do npm ci --prefix $it && npm run build --prefix $it; done
 PYTHONPATH=adapters/python/src python3 benches/interfaces/main.py target/release/wakeloop [NAME...]
 """
 
@@ -14,7 +14,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from clients import INTERFACES
-from features import FEATURES, Feature
+from features.spelling import FEATURES, Feature
 from stage import Stage
 
 SCALES = (1, 10)

@@ -2,6 +2,7 @@
 
 import { createInterface } from "node:readline";
 
+import { EventStream } from "../../adapters/browser/dist/index.js";
 import { connect, governed, proactive } from "../../adapters/typescript/dist/index.js";
 
 const [url, token] = process.argv.slice(2);
@@ -34,7 +35,23 @@ async function heard(entity, payload) {
   }
 }
 
-const scope = { handle, own, open, heard };
+// The browser's client connects only where there is a page.
+globalThis.location = new URL(url);
+
+function shown(entity, payload) {
+  return new Promise((resolve, reject) => {
+    let waking;
+    const stop = new EventStream({ url, token, entity }).subscribe(({ status, events, error }) => {
+      if (error) reject(error);
+      if (status === "live") waking ??= handle.wake(entity, { kind: "push", payload });
+      if (!events.some(({ type }) => type === "wake_finished")) return;
+      stop();
+      resolve(events.map(({ type }) => type));
+    });
+  });
+}
+
+const scope = { handle, own, open, heard, shown };
 for await (const line of createInterface({ input: process.stdin })) {
   const call = new Function(...Object.keys(scope), `return async () => ${line}`)(...Object.values(scope));
   const began = performance.now();

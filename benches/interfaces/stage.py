@@ -19,7 +19,7 @@ from string import Template
 
 from clients import TOKEN, Clients, rpc
 from inputs import fresh, prose, records
-from stand_in import StandIn, order
+from stand_in import POISON, StandIn, order
 from wakeloop import Goal, Signal
 
 os.environ.update(BENCH_TOKEN=TOKEN, BENCH_SIGNING_KEY="07" * 32)
@@ -32,9 +32,12 @@ class Stage:
         threading.Thread(target=outside.serve_forever, daemon=True).start()
         with socket.create_server(("127.0.0.1", 0)) as free:
             port = free.getsockname()[1]
-        self._places = {"address": f"127.0.0.1:{port}", "outside": f"127.0.0.1:{outside.server_port}"}
+        self._blanks = {"address": f"127.0.0.1:{port}", "outside": f"127.0.0.1:{outside.server_port}"}
+        for name in ("ops", "bot"):
+            made = subprocess.check_output([binary, "identity", "new", f"{name}.key"], cwd=folder, text=True)
+            self._blanks[name] = made.strip()
         self.file(self._configuration(), "wakeloop.toml")
-        self.skills(1)
+        self.skill()
 
         server = subprocess.Popen([binary, "run"], cwd=folder, stderr=subprocess.DEVNULL)
         stack.enter_context(server)
@@ -42,11 +45,11 @@ class Stage:
         while not _is_open(port):
             assert server.poll() is None, "the server did not start"
             time.sleep(0.02)
-        self.clients = Clients(binary, folder, self._places["address"], stack)
+        self.clients = Clients(binary, folder, self._blanks["address"], stack)
         self.handle = self.clients.handle
 
     def _configuration(self) -> str:
-        return Template(Path(__file__).with_name("wakeloop.toml").read_text()).substitute(self._places)
+        return Template(Path(__file__).with_name("wakeloop.toml").read_text()).substitute(self._blanks)
 
     def file(self, text: str, name: str = "input") -> str:
         path = self.folder / name
@@ -62,14 +65,18 @@ class Stage:
         top = f'store = "sqlite://{fresh()}.db"\nentities = [\n' + ",\n".join(listed) + "]\n"
         return self.file(top + self._configuration() + tools, "large.toml")
 
+    def embedding_configuration(self) -> str:
+        embedder = f'provider = "openai"\nname = "instant"\nbase_url = "http://{self._blanks["outside"]}"\n'
+        return self.file(f"{self._configuration()}[embedder]\n{embedder}", "embedding.toml")
+
     def entity(self, *, paused: bool = False) -> str:
         entity = self.handle.start(fresh()).id
         return self.handle.pause(entity).id if paused else entity
 
-    def wake(self, entity: str, tool: str, calls: int) -> int:
+    def wake(self, entity: str, tool: str, calls: int, **fixed: str) -> int:
         """Runs a wake in which the model calls a tool, and gives its number."""
         record = self.handle.outcome(
-            self.handle.wake(entity, Signal("push", [order(tool, calls), prose(40)]))
+            self.handle.wake(entity, Signal("push", [order(tool, calls, **fixed), prose(40)]))
         )
         assert record.outcome.status == "succeeded" and record.actions == calls, record
         return record.number
@@ -86,6 +93,29 @@ class Stage:
         self.handle.pause(entity)
         return self.handle.actions(entity)[0].id
 
+    def parked(self, signals: int) -> str:
+        """A new entity with that many parked signals. It is paused, so a retry runs nothing."""
+        entity = self.handle.start(fresh(), cadence=("1ms", "24h"), limits={"signal_failures": 1}).id
+        for _ in range(signals):
+            self.handle.wake(entity, Signal("push", [POISON, prose(40)]))
+        while self.handle.status(entity).signals_parked < signals:
+            self.handle.outcome(self.handle.wake(entity))
+        self.handle.edit(entity, cadence=("12h", "24h"))
+        return self.handle.pause(entity).id
+
+    def delegating(self, entities: int) -> str:
+        """The command that delegates rights over that many entities."""
+        rights = "--roles operator --entities " + ",".join(fresh() for _ in range(entities))
+        return f"identity delegate bot --key ops.key --to {self._blanks['bot']} --for 1h {rights}"
+
+    def delegation(self, entities: int) -> str:
+        return self.file(json.loads(self.clients.binary(self.delegating(entities)))["delegation"])
+
+    @cache
+    def revocations(self, count: int) -> None:
+        for _ in range(count):
+            self.clients.binary(f"identity revoke @{self.delegation(10)}")
+
     def delivery(self, size: int) -> tuple[bytes, dict[str, str]]:
         body = json.dumps({"repository": {"full_name": self.inbox(0)}, "commits": records(size)}).encode()
         signature = "sha256=" + hmac.new(TOKEN.encode(), body, "sha256").hexdigest()
@@ -95,9 +125,9 @@ class Stage:
             "x-hub-signature-256": signature,
         }
 
-    def run(self, calls: int) -> str:
+    def run(self, calls: int, then: str = "") -> str:
         """Has a standalone run made, follows it to its end, and gives its id."""
-        run: str = self.clients.json("POST runs", {"task": order("post", calls)})["id"]
+        run: str = self.clients.json("POST runs", {"task": f"{order('post', calls)} {then}"})["id"]
         assert "run_ended" in self.clients.http(f"GET runs/{run}/events")
         return run
 
@@ -132,6 +162,11 @@ class Stage:
         return tool
 
     @cache
+    def unknown(self, actions: int) -> None:
+        for _ in range(actions):
+            self.request("broken")
+
+    @cache
     def inbox(self, signals: int) -> str:
         entity = self.entity(paused=True)
         for _ in range(signals):
@@ -158,8 +193,7 @@ class Stage:
     def memory(self, entity: str, text: str) -> int:
         return int(self.clients.json(f"POST entities/{entity}/memories", {"text": text})["number"])
 
-    @cache
-    def memories(self, count: int) -> str:
+    def new_memories(self, count: int) -> str:
         entity = self.entity()
         for _ in range(count):
             self.memory(entity, prose(20))
@@ -167,11 +201,26 @@ class Stage:
         return entity
 
     @cache
+    def memories(self, count: int) -> str:
+        return self.new_memories(count)
+
+    def skill(self) -> str:
+        head = f"---\nname: {(name := fresh())}\ndescription: {prose(20)}.\n---\n"
+        self.file(head + "\n".join(prose(12) for _ in range(30)), f"skills/{name}/SKILL.md")
+        return name
+
+    @cache
     def skills(self, count: int) -> str:
-        for number in range(count):
-            head = f"---\nname: skill-{number}\ndescription: {prose(20)}.\n---\n"
-            self.file(head + "\n".join(prose(12) for _ in range(30)), f"skills/skill-{number}/SKILL.md")
-        return f"skill-{count - 1}"
+        return max(self.skill() for _ in range(count))
+
+    def newly_refined(self, versions: int) -> str:
+        name = self.skill()
+        self.wake(self.entity(), "refine_skill", versions - 1, skill=name, old="", reason=prose(8))
+        return name
+
+    @cache
+    def refined(self, versions: int) -> str:
+        return self.newly_refined(versions)
 
     @cache
     def runs(self, count: int) -> None:

@@ -8,14 +8,16 @@ from typing import Any
 from inputs import fresh, prose
 
 ANSWER = "All is well."
+POISON = "A request with these words is refused."
+VECTOR = [at / 384 for at in range(384)]
 orders: dict[str, list[dict[str, Any]]] = {}
 
 
-def order(tool: str, count: int) -> str:
+def order(tool: str, count: int, **fixed: str) -> str:
     """A word that has the model call a tool `count` times, when it first finds it in a request."""
     word = f"order-{fresh()}"
-    argument = "question" if tool == "ask_a_person" else "text"
-    calls = ({"name": tool, "arguments": json.dumps({argument: prose(12)})} for _ in range(count))
+    argument = {"ask_a_person": "question", "refine_skill": "new"}.get(tool, "text")
+    calls = ({"name": tool, "arguments": json.dumps({argument: prose(12), **fixed})} for _ in range(count))
     orders[word] = [{"id": fresh(), "type": "function", "function": call} for call in calls]
     return word
 
@@ -37,7 +39,10 @@ class StandIn(BaseHTTPRequestHandler):
                 reply, kind = f"data: {chunk}\n\ndata: [DONE]\n\n", "text/event-stream"
             else:
                 reply = json.dumps({"choices": [choice | {"message": message}]})
-        self.send_response(500 if self.path == "/broken" else 200)
+        elif self.path == "/embeddings":
+            texts = enumerate(json.loads(request)["input"])
+            reply = json.dumps({"data": [{"index": at, "embedding": VECTOR} for at, _ in texts]})
+        self.send_response(400 if POISON in request else 500 if self.path == "/broken" else 200)
         self.send_header("content-type", kind)
         self.send_header("content-length", str(len(reply)))
         self.end_headers()
