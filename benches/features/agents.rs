@@ -68,4 +68,15 @@ pub(crate) fn rows(table: &Table) {
         };
         timer.repeat(authenticated).await
     });
+    table.row("Identity: revoke", 100, "revocations", async |n, timer| {
+        let (ops, scope) =
+            (Identity::generate()?, Scope::new("bench", timer.store().await?, Policy::default())?);
+        let link = async || {
+            Ok(ops.delegate(&fresh(), ops.public_key(), Rights::default(), "8h")?.id().ok_or("no link")?)
+        };
+        for _ in 0..n {
+            scope.revoke(link().await?).await?;
+        }
+        timer.each(link, async |link| Ok(scope.revoke(link).await.is_ok())).await
+    });
 }

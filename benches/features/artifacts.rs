@@ -1,22 +1,16 @@
-//! Artifacts on SQLite, and retrieval. Only a Rust program can make artifacts, so their routes are here too.
+//! Artifacts and retrieval.
 
 use std::fs;
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 use wakeloop::Handle;
 use wakeloop::artifact::retrieve::{Column, Origin, Passage, Retriever, search};
 use wakeloop::artifact::{Artifact, Context, Item, Key, Patch, Producer, Reaction, Reactor};
-use wakeloop::server::{Role, Server, Token};
 use wakeloop::tool::Files;
 
 use crate::inputs::{fresh, lines, many, prose};
 use crate::loops::{ENTITY, after, builder};
-use crate::outside::serve;
 use crate::table::{Result, Table, Timer};
-
-const TOKEN: &str = "a-token-for-the-benchmark";
 
 #[derive(Serialize, Deserialize)]
 struct Order {
@@ -42,7 +36,7 @@ impl Artifact for Total {
 }
 
 /// A tax for each order, and their total.
-fn reactor() -> Result<Reactor> {
+pub(crate) fn reactor() -> Result<Reactor> {
     let tax = Producer::each("tax", async |order: Item<Order>, reaction: Reaction| {
         Ok(reaction.put(order.id(), &Tax(order.cents / 5)).map(drop)?)
     });
@@ -60,32 +54,12 @@ async fn add_orders(context: &Context, count: usize) -> Result<u64> {
     Ok(context.commit(&patch, "orders").await?)
 }
 
-async fn settled(timer: &Timer, orders: usize) -> Result<(Handle, Context)> {
+pub(crate) async fn settled(timer: &Timer, orders: usize) -> Result<(Handle, Context)> {
     let handle = after(0, builder(timer, reactor()?).await?).await?;
     let context = Context::open(&handle.shelf(ENTITY)?);
     add_orders(&context, orders).await?;
     reactor()?.settle(&context).await?;
     Ok((handle, context))
-}
-
-/// Times a GET, or with a body a POST, whose reply must hold `expected`.
-async fn time_route(
-    timer: &Timer,
-    orders: usize,
-    path: &str,
-    body: Option<Value>,
-    expected: &str,
-) -> Result<Duration> {
-    let server = Server::new().agent(settled(timer, orders).await?.0).reactor("bench", None, reactor()?);
-    let url = serve(server.token(Token::new("bench", TOKEN).role(Role::Operator)).router()?).await? + path;
-    let client = reqwest::Client::builder().no_proxy().build()?;
-    let request = async || {
-        let request = body.as_ref().map_or_else(|| client.get(&url), |body| client.post(&url).json(body));
-        let reply =
-            request.bearer_auth(TOKEN).header("accept", "application/json, text/event-stream").send().await?;
-        Ok(reply.error_for_status()?.text().await?.contains(expected))
-    };
-    timer.repeat(request).await
 }
 
 fn file(timer: &Timer, name: &str, text: &str) -> Result<Origin> {
@@ -109,28 +83,6 @@ fn manual(timer: &Timer, paragraphs: usize) -> Result<Retriever> {
 pub(crate) fn rows(table: &Table) {
     contexts(table);
     retrieval(table);
-    let api = "/v1/agents/bench/entities/acme%2Fapi/artifacts";
-    let graph = json!({"name": "get_artifact_graph", "arguments": {"key": "total/all"}});
-    let mcp = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": graph});
-    for (name, path, body, expected) in [
-        ("HTTP: list", api.into(), None, "order/"),
-        ("HTTP: summary", format!("{api}/summary"), None, "hash"),
-        ("HTTP: history", format!("{api}/commits"), None, "total"),
-        ("HTTP: provenance", format!("{api}/total%2Fall/graph"), None, "tax/"),
-        ("HTTP: replay", format!("{api}/replay"), Some(json!({})), r#""same":true"#),
-        ("MCP: provenance", "/mcp".into(), Some(mcp), "tax/"),
-        ("the dashboard: list", "/artifacts?agent=bench&entity=acme/api".into(), None, "total"),
-        (
-            "the dashboard: provenance",
-            "/artifact?agent=bench&entity=acme/api&key=total/all".into(),
-            None,
-            "tax",
-        ),
-    ] {
-        table.row(&format!("Artifacts by {name}"), 30, "orders", async |n, timer| {
-            time_route(timer, n, &path, body.clone(), expected).await
-        });
-    }
 }
 
 fn contexts(table: &Table) {

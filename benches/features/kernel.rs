@@ -7,7 +7,7 @@ use serde_json::json;
 use wakeloop::kernel::guardrail::{Guardrail, Place, Rules};
 use wakeloop::kernel::memory::{Kind, Memory};
 use wakeloop::kernel::router::{Candidate, Router};
-use wakeloop::kernel::skill::Skills;
+use wakeloop::kernel::skill::{Refining, Skills};
 use wakeloop::kernel::strategy::{Adaptive, Blueprint, CodeAction, Controller, Direct, PlanExecute, ReAct};
 use wakeloop::kernel::strategy::{Reflexion, TreeOfThought};
 use wakeloop::kernel::verify::{Entailment, Judge, SemanticEntropy};
@@ -201,14 +201,30 @@ fn knowledge(table: &Table) {
         timer.repeat(async || wake(&handle, ENTITY).await).await
     });
     table.row("Skills: a run that is offered them", 10, "skills", async |n, timer| {
-        for name in many(n, |_| fresh()) {
-            let folder = timer.folder().join(&name);
-            fs::create_dir(&folder)?;
-            fs::write(
-                folder.join("SKILL.md"),
-                format!("---\nname: {name}\ndescription: {}\n---\n{}", prose(20), lines(30)),
-            )?;
-        }
-        time_runs(timer, reading(3).skills(Skills::in_folders([timer.folder()])), 3).await
+        time_runs(timer, reading(3).skills(skills(timer, n)?), 3).await
     });
+    table.row("Skills: compare versions, and roll back", 2, "versions", async |n, timer| {
+        let skills = skills(timer, 10)?.refining(Refining::AtOnce);
+        let proposal = |_| json!({"skill": "skill-0", "old": "", "new": prose(12), "reason": prose(8)});
+        let kernel = Kernel::builder(Script::calling("refine_skill", n - 1, proposal)).max_steps(1_000);
+        let handle = after(1, builder(timer, kernel.skills(skills.clone()).build()?).await?).await?;
+        let library = skills.library(&handle);
+        let undo = async || {
+            let diff = library.history("skill-0").await?.diff(1, n as u64)?;
+            Ok(diff.contains("@@") && library.roll_back("skill-0", 1).await?.current().number == 1)
+        };
+        timer.repeat(undo).await
+    });
+}
+
+fn skills(timer: &Timer, count: usize) -> Result<Skills> {
+    for name in many(count, |number| format!("skill-{number}")) {
+        let (folder, about) = (timer.folder().join(&name), prose(20));
+        fs::create_dir(&folder)?;
+        fs::write(
+            folder.join("SKILL.md"),
+            format!("---\nname: {name}\ndescription: {about}\n---\n{}", lines(30)),
+        )?;
+    }
+    Ok(Skills::in_folders([timer.folder()]))
 }

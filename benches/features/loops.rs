@@ -13,7 +13,7 @@ use wakeloop::source::{Look, Seen};
 use wakeloop::{
     Action, Agent, BoxError, Budget, Builder, Calendar, Export, FollowUp, Goal, Handle, Limits, Model,
 };
-use wakeloop::{Outcome, Signal, Transcript, Wake, proactive};
+use wakeloop::{Outcome, Profile, Signal, Transcript, Wake, proactive};
 
 use crate::inputs::{fresh, many, prose, records};
 use crate::stand_ins::{ANSWER, Script};
@@ -181,6 +181,23 @@ fn wakes(table: &Table) {
         timer
             .repeat(async || Ok(handle.wake_with(ENTITY, Signal::new("push", payload.clone())).await.is_ok()))
             .await
+    });
+    table.row("Retry parked signals", 3, "signals", async |n, timer| {
+        let failing = async |_: Wake| Err::<Transcript, BoxError>("it always fails".into());
+        let handle = builder(timer, failing).await?.cadence("1ms", "24h").build().await?;
+        let park = async || {
+            let entity = fresh();
+            handle.start(entity.as_str()).await?;
+            try_join_all(many(n, |_| handle.wake_with(&entity, Signal::new("push", prose(40))))).await?;
+            while handle.parked_signals(&entity).await?.len() < n {
+                handle.outcome(&handle.wake(&entity).await?).await?;
+            }
+            // So that the retry runs nothing, and the entity is not due every millisecond.
+            handle.edit(Profile::new(&entity).cadence("12h", "24h")).await?;
+            handle.pause(&entity).await?;
+            Ok(entity)
+        };
+        timer.each(park, async |entity| Ok(handle.retry_parked(&entity).await? == n as u32)).await
     });
     table.row("Wake, and wait", 50, "earlier wakes", async |n, timer| {
         time_wakes(timer, n, posting(timer).await?).await

@@ -2,6 +2,7 @@
 //! does the same through the binary, the server and the packages.
 //!
 //! ```sh
+//! cargo build --release --package wakeloop-cli          # some rows run the binary
 //! cargo bench --workspace --bench features              # all of them
 //! cargo bench --workspace --bench features -- memory    # those with one of these words in their names
 //! cargo bench --workspace --bench features -- --postgres    # in place of SQLite
@@ -10,6 +11,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
 mod agents;
+mod artifact_views;
 mod artifacts;
 mod inputs;
 mod kernel;
@@ -53,4 +55,5 @@ fn main() {
     kernel::rows(&table);
     agents::rows(&table);
     artifacts::rows(&table);
+    artifact_views::rows(&table);
 }

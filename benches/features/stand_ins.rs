@@ -33,12 +33,16 @@ impl Script {
 
     /// Calls `read` for that many pages, one at a time, and then answers.
     pub(crate) fn reading(pages: usize) -> Self {
-        let call = |page: usize| {
-            let arguments = json!({"page": page}).to_string();
-            let calls = vec![ToolCall { id: format!("call-{page}"), name: "read".into(), arguments }];
+        Self::calling("read", pages, |page| json!({"page": page}))
+    }
+
+    pub(crate) fn calling(tool: &str, times: usize, arguments: impl Fn(usize) -> Value) -> Self {
+        let call = |at: usize| {
+            let arguments = arguments(at).to_string();
+            let calls = vec![ToolCall { id: format!("call-{at}"), name: tool.into(), arguments }];
             Reply { calls, ..Reply::default() }
         };
-        Self { replies: many(pages, call), ..Self::default() }.then_saying([ANSWER])
+        Self { replies: many(times, call), ..Self::default() }.then_saying([ANSWER])
     }
 
     pub(crate) fn with(self, fields: Value) -> Self {

@@ -69,10 +69,18 @@ impl Timer {
         self.folder.path()
     }
 
+    pub(crate) async fn store_url(&self) -> String {
+        match &self.postgres {
+            Some(server) => self.url.get_or_init(|| server.database()).await.clone(),
+            None => format!("sqlite://{}/wakeloop.db", self.folder().display()),
+        }
+    }
+
     pub(crate) async fn store(&self) -> Result<Database> {
-        Ok(match &self.postgres {
-            Some(server) => Database::postgres(self.url.get_or_init(|| server.database()).await).await?,
-            None => Database::sqlite(self.folder().join("wakeloop.db")).await?,
+        let url = self.store_url().await;
+        Ok(match url.strip_prefix("sqlite://") {
+            Some(path) => Database::sqlite(path).await?,
+            None => Database::postgres(&url).await?,
         })
     }
 
