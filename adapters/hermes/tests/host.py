@@ -96,8 +96,8 @@ class Host:
         return process.returncode, printed
 
     @contextmanager
-    def running(self):
-        with self.launch("wakeloop", "run") as self.process:
+    def running(self, **streams):
+        with self.launch("wakeloop", "run", **streams) as self.process:
             try:
                 yield self
             finally:

@@ -4,7 +4,6 @@ import { once } from "node:events";
 import { createServer, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
-import type { TestContext } from "node:test";
 
 interface Block {
   type: string;
@@ -60,7 +59,10 @@ export function calling(...calls: NonNullable<Reply["calls"]>): (request: Reques
 }
 
 /** `requests` are the agent's. Reflection is answered apart from them. */
-export async function scripted(t: TestContext, script: (request: Request) => Reply | Promise<Reply>) {
+export async function scripted(
+  t: { after(close: () => void): unknown },
+  script: (request: Request) => Reply | Promise<Reply>,
+) {
   const requests: Request[] = [];
   const server = createServer((incoming, response) => {
     void json(incoming).then(async (body) => {

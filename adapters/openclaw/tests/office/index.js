@@ -10,7 +10,7 @@ const said = (text) => ({ content: [{ type: "text", text }], details: {} });
 export default {
   id: "office",
   register(api) {
-    for (const name of ["post", "refund"]) {
+    for (const name of ["post", "refund", "jot"]) {
       api.registerTool({
         ...{ name, description: name, parameters },
         async execute(_id, args) {

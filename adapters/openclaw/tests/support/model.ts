@@ -23,12 +23,15 @@ export class Model {
   /** What a request with no tools is told, as reflection's is. */
   reflection = "";
   readonly waiting: Request[] = [];
+  /** If it is set, it gets each request at once, and none waits. */
+  answer: ((turn: Turn) => void) | undefined;
 
   static async start(): Promise<Model> {
     const model = new Model();
     model.url = await serve((_path, body: Body, response) => {
-      if (body.tools) model.waiting.push({ body, response });
-      else reply(response, { content: model.reflection });
+      if (!body.tools) reply(response, { content: model.reflection });
+      else if (model.answer) model.answer(new Turn(model, { body, response }));
+      else model.waiting.push({ body, response });
     });
     return model;
   }

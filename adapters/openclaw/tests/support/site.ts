@@ -36,6 +36,7 @@ const officeUrl = await serve(async (path, body: Record<string, unknown>, respon
 const govern = {
   Post: { caps: [{ limit: 2, per: "wake" }] },
   refund: { approval: true, bind: { account: "/account" } },
+  jot: {},
   message: { caps: [{ limit: 2, per: "wake" }] },
 };
 
@@ -64,6 +65,10 @@ writeFileSync(
   join(home, "openclaw.json"),
   JSON.stringify({
     ...(JSON.parse(readFileSync(join(ADAPTER, "example/openclaw.json"), "utf8")) as object),
+    gateway: {
+      ...{ mode: "local", bind: "loopback", auth: { mode: "token", token: TOKEN } },
+      http: { endpoints: { chatCompletions: { enabled: true } } },
+    },
     tools: { profile: "full" },
     channels: {
       telegram: {
@@ -91,6 +96,15 @@ export const gateway = launch(home, "gateway.log", ["openclaw", "gateway", "--po
   ...{ OPENCLAW_STATE_DIR: home, WAKELOOP_TOKEN: TOKEN },
   ...{ OPENAI_BASE_URL: model.url, OPENAI_API_KEY: "scripted-key", MODEL: "scripted" },
 });
+
+/** An ordinary turn of the host, in a new session. */
+export function chat(content: string): Promise<Response> {
+  return fetch(`http://127.0.0.1:${gatewayPort}/v1/chat/completions`, {
+    method: "POST",
+    headers: { authorization: `Bearer ${TOKEN}`, "content-type": "application/json" },
+    body: JSON.stringify({ model: "openclaw", messages: [{ role: "user", content }] }),
+  });
+}
 
 export function gatewayLog(): string {
   return readFileSync(join(home, "gateway.log"), "utf8");

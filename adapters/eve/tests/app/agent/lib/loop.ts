@@ -8,6 +8,7 @@ export const loop = defineLoop("tested", {
     send: { subject: ["to"], caps: [{ limit: 2, per: "wake" }] },
     refund: { approval: true },
     erase: {},
+    jot: {},
     desk__reply: { once: true, unlisted: true },
     ...(process.env.MISSPELL ? { sned: {} } : {}),
   },
