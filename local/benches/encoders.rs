@@ -6,7 +6,9 @@
 
 use std::time::Instant;
 
-use wakeloop::model::{Classifier, Embedder, Error};
+use candle_core::{DType, Device, Tensor};
+use wakeloop::BoxError;
+use wakeloop::model::{Classifier, Embedder};
 use wakeloop_local::Checkpoint;
 
 /// Sentences of many lengths, 30 words on average.
@@ -18,7 +20,7 @@ fn texts(count: usize) -> Vec<String> {
 }
 
 /// `run` says how many results it got. The first round loads the model, and is never the median.
-async fn row(name: &str, run: impl AsyncFn(Vec<&str>) -> Result<usize, Error>) -> Result<(), Error> {
+async fn row(name: &str, run: impl AsyncFn(Vec<&str>) -> Result<usize, BoxError>) -> Result<(), BoxError> {
     print!("| {name} |");
     for count in [1, 10, 100] {
         let (texts, mut times) = (texts(count), Vec::new());
@@ -35,8 +37,16 @@ async fn row(name: &str, run: impl AsyncFn(Vec<&str>) -> Result<usize, Error>) -
 }
 
 #[tokio::main]
-async fn main() -> Result<(), Error> {
+async fn main() -> Result<(), BoxError> {
     println!("| Median ms | 1 text | 10 | 100 |\n|---|---|---|---|");
+    // As much arithmetic as the embedder's layers do, for 40 tokens a text.
+    let weights = Tensor::ones((384, 12 * 384), DType::F32, &Device::Cpu)?;
+    row("Baseline: bare matrix products", async |texts| {
+        let tokens = Tensor::ones((40 * texts.len(), 384), DType::F32, &Device::Cpu)?;
+        (0..6).try_for_each(|_| tokens.matmul(&weights).map(drop))?;
+        Ok(texts.len())
+    })
+    .await?;
     let embedder = Checkpoint::from_hub("sentence-transformers/all-MiniLM-L6-v2").embedder();
     row("Embed", async |texts| Ok(embedder.embed(&texts).await?.vectors.len())).await?;
     let entailment = Checkpoint::from_hub("cross-encoder/nli-MiniLM2-L6-H768").classifier();
