@@ -63,6 +63,7 @@ fn routes(table: &Table) {
 
 fn commands(table: &Table) {
     for (name, line, expected) in [
+        ("a baseline that does nothing", "--version", "wakeloop"),
         ("list", "artifacts acme/api", "total/all"),
         ("summary", "artifacts summary acme/api", "hash"),
         ("show", "artifacts show acme/api total/all", "digest"),
@@ -75,8 +76,8 @@ fn commands(table: &Table) {
     ] {
         table.row(&format!("Artifacts by the binary: {name}"), 30, "orders", async |n, timer| {
             let line = line.replace("URL", &serving(timer, n).await?);
-            let file =
-                format!("name = 'bench'\nstore = '{}'\nagent.command = ['true']", timer.store_url().await);
+            let store = timer.postgres_url().await.unwrap_or("sqlite://wakeloop.db");
+            let file = format!("name = 'bench'\nstore = '{store}'\nagent.command = ['true']");
             std::fs::write(timer.folder().join("wakeloop.toml"), file)?;
             let mut command = Command::new(BINARY);
             command.args(line.split(' ')).current_dir(timer.folder()).env("WAKELOOP_TOKEN", TOKEN);

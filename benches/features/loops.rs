@@ -7,7 +7,6 @@ use serde_json::json;
 use wakeloop::action::Cap;
 use wakeloop::backtest::{Backtest, Waking};
 use wakeloop::model::Request;
-use wakeloop::notice::Notice;
 use wakeloop::receipt::{SigningKey, Trust};
 use wakeloop::source::{Look, Seen};
 use wakeloop::{
@@ -69,26 +68,6 @@ async fn crowd(timer: &Timer, entities: usize) -> Result<Handle> {
     Ok(handle)
 }
 
-/// Each wake of its agent asks for ten approvals.
-async fn asking(timer: &Timer) -> Result<Builder> {
-    let agent = async |wake: Wake| {
-        for _ in 0..10 {
-            _ = wake.perform(Action::new("refund", fresh()).needs_approval(), async |_| Ok("done")).await;
-        }
-        Ok(Transcript::new(ANSWER))
-    };
-    builder(timer, agent).await
-}
-
-async fn with_approvals(handle: Handle, approvals: usize) -> Result<Handle> {
-    for entity in many(approvals / 10, |_| fresh()) {
-        handle.start(entity.as_str()).await?;
-        wake(&handle, &entity).await?;
-        handle.pause(&entity).await?;
-    }
-    Ok(handle)
-}
-
 fn with_goals(builder: Builder, goals: usize) -> Builder {
     (0..goals).fold(builder, |builder, number| builder.goal(Goal::new(format!("Goal {number}"), prose(40))))
 }
@@ -137,6 +116,18 @@ fn entities(table: &Table) {
     table.row("Status of one", 500, "entities", async |n, timer| {
         let handle = crowd(timer, n).await?;
         timer.repeat(async || Ok(handle.status(ENTITY).await?.wakes == 0)).await
+    });
+    table.row("Edit an entity, and read its spending", 50, "records", async |n, timer| {
+        let handle = crowd(timer, 0).await?;
+        let edit =
+            async |profile| Ok(handle.edit(profile).await.is_ok() && handle.spending(ENTITY).await.is_ok());
+        timer.each(async || Ok(Profile::new(ENTITY).data(records(n))), edit).await
+    });
+    table.row("Stop an entity", 500, "entities", async |n, timer| {
+        let handle = crowd(timer, n).await?;
+        timer
+            .each(async || Ok(handle.start(ENTITY).await?), async |_| Ok(handle.stop(ENTITY).await.is_ok()))
+            .await
     });
     table.row("List all entities", 500, "entities", async |n, timer| {
         let handle = crowd(timer, n).await?;
@@ -220,6 +211,14 @@ fn wakes(table: &Table) {
         };
         timer.repeat(burst).await
     });
+    table.row("Hear a wake's events", 3, "actions", async |n, timer| {
+        let handle = after(0, builder(timer, acting(n, |action| action)).await?).await?;
+        let hear = async || {
+            let mut events = handle.events();
+            Ok(wake(&handle, ENTITY).await? && std::iter::from_fn(|| events.try_recv().ok()).count() > n)
+        };
+        timer.repeat(hear).await
+    });
     table.row("Get the report", 5, "goals and wakes", async |n, timer| {
         let handle = after(n, with_goals(posting(timer).await?.report_depth(n), n)).await?;
         timer.repeat(async || Ok(handle.report(ENTITY).await?.contains(ANSWER))).await
@@ -271,28 +270,6 @@ fn actions(table: &Table) {
                 .cap(shared)
         };
         time_wakes(timer, n, builder(timer, acting(1, capped)).await?).await
-    });
-    table.row("List all approvals", 20, "approvals", async |n, timer| {
-        let handle = with_approvals(asking(timer).await?.build().await?, n).await?;
-        timer.repeat(async || Ok(handle.approvals(None, 1_000).await?.len() == n)).await
-    });
-    table.row("Approve", 110, "approvals", async |n, timer| {
-        let handle = with_approvals(asking(timer).await?.build().await?, n).await?;
-        let first = async || Ok(handle.approvals(None, 1).await?.remove(0).id());
-        timer.each(first, async |id| Ok(handle.approve(&id, "bench").await.is_ok())).await
-    });
-    table.row("Ask for approvals, and deliver their notices", 10, "approvals", async |n, timer| {
-        let (sender, mut delivered) = tokio::sync::mpsc::unbounded_channel();
-        let person = move |_: Notice| std::future::ready(sender.send(()).map_err(BoxError::from));
-        let handle = asking(timer).await?.notify(person).build().await?;
-        let ask = async || {
-            with_approvals(handle.clone(), n).await?;
-            for _ in 0..n {
-                delivered.recv().await.ok_or("no notice")?;
-            }
-            Ok(true)
-        };
-        timer.repeat(ask).await
     });
 }
 

@@ -13,6 +13,7 @@
 mod agents;
 mod artifact_views;
 mod artifacts;
+mod decisions;
 mod inputs;
 mod kernel;
 mod loops;
@@ -50,6 +51,7 @@ fn main() {
     });
 
     loops::rows(&table);
+    decisions::rows(&table);
     outside::rows(&table);
     tools::rows(&table);
     kernel::rows(&table);

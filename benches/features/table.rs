@@ -69,19 +69,16 @@ impl Timer {
         self.folder.path()
     }
 
-    pub(crate) async fn store_url(&self) -> String {
-        match &self.postgres {
-            Some(server) => self.url.get_or_init(|| server.database()).await.clone(),
-            None => format!("sqlite://{}/wakeloop.db", self.folder().display()),
-        }
+    pub(crate) async fn store(&self) -> Result<Database> {
+        Ok(match self.postgres_url().await {
+            Some(url) => Database::postgres(url).await?,
+            None => Database::sqlite(self.folder().join("wakeloop.db")).await?,
+        })
     }
 
-    pub(crate) async fn store(&self) -> Result<Database> {
-        let url = self.store_url().await;
-        Ok(match url.strip_prefix("sqlite://") {
-            Some(path) => Database::sqlite(path).await?,
-            None => Database::postgres(&url).await?,
-        })
+    pub(crate) async fn postgres_url(&self) -> Option<&str> {
+        let server = self.postgres.as_ref()?;
+        Some(self.url.get_or_init(|| server.database()).await)
     }
 
     pub(crate) async fn repeat(&self, mut operation: impl AsyncFnMut() -> Result<bool>) -> Result<Duration> {

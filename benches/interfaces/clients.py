@@ -1,5 +1,6 @@
 """One client for each interface. Each raises an error if its call is refused."""
 
+import asyncio
 import json
 import shlex
 import subprocess
@@ -12,8 +13,8 @@ from pathlib import Path
 from subprocess import DEVNULL, PIPE
 from typing import Any
 
-from stand_in import ANSWER
-from wakeloop import Handle, Model, Seen, Wake, connect, governed, proactive
+from package import open_agent
+from wakeloop import Handle, connect
 
 INTERFACES = {
     "binary": "Binary",
@@ -41,19 +42,12 @@ class Calls:
     mcp: tuple[str, dict[str, object]] | None = None
     python: Callable[[Handle], object] | None = None
     typescript: str | None = None
-
-
-@governed
-def post(text: str) -> str:
-    return "done"
-
-
-def agent(wake: Wake) -> str:
-    return " ".join(post(text) for signal in wake.signals for text in signal.payload)
+    took_effect: Callable[[], object] = lambda: True
+    """Asked afterwards and not timed, where the reply does not show it."""
 
 
 class Clients:
-    def __init__(self, binary: Path, folder: Path, address: str, stack: ExitStack) -> None:
+    def __init__(self, binary: Path, folder: Path, address: str, outside: str, stack: ExitStack) -> None:
         def child(*command: str | Path, stderr: int | None = None) -> subprocess.Popen[str]:
             process = subprocess.Popen(command, cwd=folder, stdin=PIPE, stdout=PIPE, stderr=stderr, text=True)
             return stack.enter_context(process)
@@ -62,26 +56,16 @@ class Clients:
         self._connection = stack.enter_context(closing(HTTPConnection(address)))
         self._opened = time.monotonic()
         self._node = child(
-            "node", Path(__file__).resolve().with_name("package.mjs"), f"http://{address}", TOKEN
+            "node", Path(__file__).resolve().with_name("package.mjs"), f"http://{address}", TOKEN, outside
         )
         self._mcp = child(binary, "mcp", stderr=DEVNULL)
         client = {"name": "bench", "version": "1"}
         self._rpc("initialize", {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client})
         self.handle = stack.enter_context(connect("bench", url=f"http://{address}", token=TOKEN))
-        self.own = stack.enter_context(self.open("python.db"))
-        self.own.start("own")
-
-    def open(self, store: str) -> Handle:
-        """An agent in this process, on a binary of its own."""
-        return proactive(
-            "own",
-            agent,
-            sources={"quiet": lambda _: Seen(cursor=0)},
-            reflect_with=Model("instant", lambda _: json.dumps({"entry": ANSWER})),
-            store=f"sqlite://{self._folder / store}",
-            limits={"actions_per_wake": 100, "signal_burst": 100_000},
-            quiet=True,
-        )
+        self.own = stack.enter_context(open_agent(folder / "python.db", outside))
+        self.loop = stack.enter_context(asyncio.Runner())
+        self.own_async = open_agent(folder / "asyncio.db", outside, is_async=True)
+        stack.callback(lambda: self.loop.run(self.own_async.shutdown.aio()))
 
     def timed(self, interface: str, call: Any) -> tuple[float, str]:
         """The seconds that one of `Calls` took, and its reply as text."""
@@ -127,9 +111,12 @@ class Clients:
     def json(self, line: str, body: object = None) -> Any:
         return json.loads(self.http(line, body))
 
-    def stream(self, path: str) -> HTTPResponse:
+    def stream(self, line: str, body: object = None) -> HTTPResponse:
+        """On a connection of its own."""
+        method, path = line.split()
+        content = None if body is None else json.dumps(body)
         connection = HTTPConnection(self._address)
-        connection.request("GET", path, headers=HEADERS | {"connection": "close"})
+        connection.request(method, path, content, HEADERS | {"connection": "close"})
         return connection.getresponse()
 
     def _rpc(self, method: str, params: object) -> object:

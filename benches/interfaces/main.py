@@ -27,7 +27,8 @@ def cell(feature: Feature, interface: str, stages: list[Stage]) -> str:
     def once(stage: Stage, scale: int) -> float:
         calls = feature.prepare(stage, feature.usual * scale)
         seconds, reply = stage.clients.timed(interface, getattr(calls, interface))
-        assert calls.expect in reply, f"{feature.name}, {interface}: no {calls.expect!r} in {reply[:1000]}"
+        assert calls.expect in reply, f"{feature.name}, {interface}: no {calls.expect!r} in {reply[:2000]}"
+        assert calls.took_effect(), f"{feature.name}, {interface}: it had no effect"
         return seconds * 1000
 
     rounds: list[list[float]] = []

@@ -1,74 +1,23 @@
-"""A running server, and the set-ups that fill its store. A cached one is made once for each size."""
+"""The set-ups that fill a server's store. A cached one is made once for each size."""
 
 # A stage lasts as long as the process, so its caches leak nothing.
 # ruff: noqa: B019
 
 import hmac
 import json
-import os
-import socket
-import subprocess
-import threading
 import time
-from contextlib import ExitStack
+from base64 import b64encode
 from datetime import timedelta
 from functools import cache
-from http.server import ThreadingHTTPServer
-from pathlib import Path
-from string import Template
 
-from clients import TOKEN, Clients, rpc
+from clients import rpc
 from inputs import fresh, prose, records
-from stand_in import POISON, StandIn, order
+from running import HOOK_KEY, Running
+from stand_in import POISON, order
 from wakeloop import Goal, Signal
 
-os.environ.update(BENCH_TOKEN=TOKEN, BENCH_SIGNING_KEY="07" * 32)
 
-
-class Stage:
-    def __init__(self, binary: Path, folder: Path, stack: ExitStack) -> None:
-        self.folder = folder
-        outside = ThreadingHTTPServer(("127.0.0.1", 0), StandIn)
-        threading.Thread(target=outside.serve_forever, daemon=True).start()
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            port = free.getsockname()[1]
-        self._blanks = {"address": f"127.0.0.1:{port}", "outside": f"127.0.0.1:{outside.server_port}"}
-        for name in ("ops", "bot"):
-            made = subprocess.check_output([binary, "identity", "new", f"{name}.key"], cwd=folder, text=True)
-            self._blanks[name] = made.strip()
-        self.file(self._configuration(), "wakeloop.toml")
-        self.skill()
-
-        server = subprocess.Popen([binary, "run"], cwd=folder, stderr=subprocess.DEVNULL)
-        stack.enter_context(server)
-        stack.callback(server.terminate)
-        while not _is_open(port):
-            assert server.poll() is None, "the server did not start"
-            time.sleep(0.02)
-        self.clients = Clients(binary, folder, self._blanks["address"], stack)
-        self.handle = self.clients.handle
-
-    def _configuration(self) -> str:
-        return Template(Path(__file__).with_name("wakeloop.toml").read_text()).substitute(self._blanks)
-
-    def file(self, text: str, name: str = "input") -> str:
-        path = self.folder / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text)
-        return name
-
-    def large_configuration(self, entities: int) -> str:
-        """With a store of its own, and a tool for each ten entities."""
-        listed = (f'{{ id = "{fresh()}", data = {{ note = "{prose(8)}" }} }}' for _ in range(entities))
-        tool = '[[tools]]\nname = "{}"\ndescription = "{}"\ncommand = ["true"]\n'
-        tools = "".join(tool.format(fresh(), prose(20)) for _ in range(entities // 10))
-        top = f'store = "sqlite://{fresh()}.db"\nentities = [\n' + ",\n".join(listed) + "]\n"
-        return self.file(top + self._configuration() + tools, "large.toml")
-
-    def embedding_configuration(self) -> str:
-        embedder = f'provider = "openai"\nname = "instant"\nbase_url = "http://{self._blanks["outside"]}"\n'
-        return self.file(f"{self._configuration()}[embedder]\n{embedder}", "embedding.toml")
-
+class Stage(Running):
     def entity(self, *, paused: bool = False) -> str:
         entity = self.handle.start(fresh()).id
         return self.handle.pause(entity).id if paused else entity
@@ -106,7 +55,7 @@ class Stage:
     def delegating(self, entities: int) -> str:
         """The command that delegates rights over that many entities."""
         rights = "--roles operator --entities " + ",".join(fresh() for _ in range(entities))
-        return f"identity delegate bot --key ops.key --to {self._blanks['bot']} --for 1h {rights}"
+        return f"identity delegate bot --key ops.key --to {self.keys['bot']} --for 1h {rights}"
 
     def delegation(self, entities: int) -> str:
         return self.file(json.loads(self.clients.binary(self.delegating(entities)))["delegation"])
@@ -118,12 +67,19 @@ class Stage:
 
     def delivery(self, size: int) -> tuple[bytes, dict[str, str]]:
         body = json.dumps({"repository": {"full_name": self.inbox(0)}, "commits": records(size)}).encode()
-        signature = "sha256=" + hmac.new(TOKEN.encode(), body, "sha256").hexdigest()
+        signature = "sha256=" + hmac.new(HOOK_KEY, body, "sha256").hexdigest()
         return body, {
             "x-github-event": "push",
             "x-github-delivery": fresh(),
             "x-hub-signature-256": signature,
         }
+
+    def standard_delivery(self, size: int) -> tuple[bytes, dict[str, str]]:
+        """It is good for the bearer's webhook too, since every request has the token."""
+        body = json.dumps({"entity": self.inbox(0), "type": "push", "commits": records(size)}).encode()
+        name, now = fresh(), str(int(time.time()))
+        signature = b64encode(hmac.digest(HOOK_KEY, f"{name}.{now}.".encode() + body, "sha256")).decode()
+        return body, {"webhook-id": name, "webhook-timestamp": now, "webhook-signature": f"v1,{signature}"}
 
     def run(self, calls: int, then: str = "") -> str:
         """Has a standalone run made, follows it to its end, and gives its id."""
@@ -131,14 +87,19 @@ class Stage:
         assert "run_ended" in self.clients.http(f"GET runs/{run}/events")
         return run
 
-    def task(self, context: str, method: str = "SendMessage") -> dict[str, object]:
+    def task(self, context: str, method: str = "SendMessage", orders: str = "") -> dict[str, object]:
         message = {
             "messageId": fresh(),
             "role": "ROLE_USER",
             "contextId": context,
-            "parts": [{"text": prose(40)}],
+            "parts": [{"text": f"{prose(40)} {orders}"}],
         }
         return rpc(method, {"message": message})
+
+    def waiting_task(self, calls: int) -> str:
+        """The id of an A2A task that has made that many calls, and waits for an approval."""
+        task = self.task(fresh(), orders=f"{order('post', calls)} {order('refund', 1)}")
+        return str(self.clients.json("POST /a2a/bench", task)["result"]["task"]["id"])
 
     @cache
     def history(self, wakes: int) -> str:
@@ -162,6 +123,10 @@ class Stage:
         return tool
 
     @cache
+    def troubled(self) -> str:
+        return self.parked(1)
+
+    @cache
     def unknown(self, actions: int) -> None:
         for _ in range(actions):
             self.request("broken")
@@ -173,12 +138,15 @@ class Stage:
             self.handle.wake(entity, Signal("push", records(10), id=fresh()))
         return entity
 
-    @cache
-    def goals(self, count: int) -> str:
+    def new_goals(self, count: int) -> str:
         entity = self.entity()
         for number in range(count):
             self.handle.add_goal(entity, Goal(prose(4), prose(40), key=f"goal-{number}"))
         return entity
+
+    @cache
+    def goals(self, count: int) -> str:
+        return self.new_goals(count)
 
     def new_follow_ups(self, count: int) -> str:
         entity = self.entity()
@@ -204,23 +172,9 @@ class Stage:
     def memories(self, count: int) -> str:
         return self.new_memories(count)
 
-    def skill(self) -> str:
-        head = f"---\nname: {(name := fresh())}\ndescription: {prose(20)}.\n---\n"
-        self.file(head + "\n".join(prose(12) for _ in range(30)), f"skills/{name}/SKILL.md")
-        return name
-
     @cache
     def skills(self, count: int) -> str:
         return max(self.skill() for _ in range(count))
-
-    def newly_refined(self, versions: int) -> str:
-        name = self.skill()
-        self.wake(self.entity(), "refine_skill", versions - 1, skill=name, old="", reason=prose(8))
-        return name
-
-    @cache
-    def refined(self, versions: int) -> str:
-        return self.newly_refined(versions)
 
     @cache
     def runs(self, count: int) -> None:
@@ -243,8 +197,3 @@ class Stage:
     def contexts(self, count: int) -> None:
         for _ in range(count):
             self.clients.http("POST /a2a/bench", self.task(fresh()))
-
-
-def _is_open(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0

@@ -7,5 +7,5 @@ A listing gives its first page unless its name says "all".
 # Importing a module declares its features, and they run in this order.
 # ruff: noqa: F401, I001
 
-from . import baselines, entities, wakes, ledger, goals, decisions
+from . import baselines, entities, wakes, packages, ledger, goals, decisions
 from . import memories, runs, server, files, identity, skills

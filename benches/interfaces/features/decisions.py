@@ -48,6 +48,25 @@ def _(stage: Stage, n: int) -> Calls:
     return verb("approve", stage.request(stage.waiting("refund", n)), "approved", of="actions")
 
 
+@feature("Approve, and wait for the action", 20, "approvals")
+def _(stage: Stage, n: int) -> Calls:
+    stage.wake(entity := stage.entity(), stage.waiting("refund", n), 1)
+    action = stage.handle.actions(entity)[0].id
+
+    def http() -> str:
+        stage.clients.http(f"POST actions/{quote(action, safe='')}/approve")
+        return stage.clients.http(f"GET entities/{entity}/wakes/2?wait=30")
+
+    return Calls(
+        "succeeded",
+        binary=lambda: [stage.clients.binary(it) for it in (f"approve {action}", f"wake {entity} --wait")],
+        http=http,
+        python=lambda handle: (handle.approve(action), handle.finished(entity, 2)),
+        typescript=f"handle.approve('{action}').then(() => handle.finished('{entity}', 2))",
+        took_effect=lambda: any(it.state == "done" for it in stage.handle.actions(entity)),
+    )
+
+
 @feature("Deny", 20, "approvals")
 def _(stage: Stage, n: int) -> Calls:
     return verb("deny", stage.request(stage.waiting("refund", n)), "rejected", of="actions")

@@ -1,26 +1,13 @@
 """Entities."""
 
 import json
+from dataclasses import replace
 
 from clients import Calls
 from inputs import fresh, records
 from stage import Stage
-from wakeloop import Handle
 
 from .spelling import feature, verb
-
-
-@feature("Open a package's agent, and shut it down")
-def _(stage: Stage, n: int) -> Calls:
-    def python(_: Handle) -> object:
-        with stage.clients.open("opened.db") as handle:
-            return handle.start("one")
-
-    return Calls(
-        "asleep",
-        python=python,
-        typescript="open('opened.db').then((it) => it.start('one').finally(() => it.shutdown()))",
-    )
 
 
 @feature("Start an entity", 500, "entities")
@@ -40,7 +27,10 @@ def _(stage: Stage, n: int) -> Calls:
 def _(stage: Stage, n: int) -> Calls:
     stage.crowd(n)
     return Calls(
-        "alse", http="GET /v1/agents/bench", python=lambda it: it.is_paused(), typescript="handle.isPaused()"
+        "false",
+        http="GET /v1/agents/bench",
+        python=lambda it: json.dumps(it.is_paused()),
+        typescript="handle.isPaused()",
     )
 
 
@@ -80,10 +70,41 @@ def _(stage: Stage, n: int) -> Calls:
     return Calls(stage.goals(1), binary="goals")
 
 
+@feature("List the follow-ups of all entities", 500, "entities")
+def _(stage: Stage, n: int) -> Calls:
+    stage.crowd(n)
+    return Calls(stage.follow_ups(1), binary="follow-ups")
+
+
+@feature("List the troubled entities", 500, "entities")
+def _(stage: Stage, n: int) -> Calls:
+    stage.crowd(n)
+    return Calls(
+        stage.troubled(),
+        binary="status --troubled",
+        http="GET entities?troubled=true",
+        python=lambda handle: handle.entities(troubled=True),
+        typescript="handle.entities({ troubled: true })",
+    )
+
+
 @feature("Verify all ledgers", 500, "entities")
 def _(stage: Stage, n: int) -> Calls:
     stage.crowd(n)
     return Calls(stage.history(1), binary="verify")
+
+
+@feature("Verify all ledgers against a witness", 500, "entities")
+def _(stage: Stage, n: int) -> Calls:
+    stage.crowd(n)
+    entity = stage.history(1)
+    return Calls(entity, binary=f"verify --witnessed {stage.file(stage.clients.binary('verify'))}")
+
+
+@feature("Show the agent's spending", 500, "entities")
+def _(stage: Stage, n: int) -> Calls:
+    stage.crowd(n)
+    return Calls("month", http="GET budget", python=lambda it: it.spending(), typescript="handle.spending()")
 
 
 @feature("Count the overdue", 500, "entities")
@@ -95,7 +116,8 @@ def _(stage: Stage, n: int) -> Calls:
 @feature("Pause an entity", 500, "entities")
 def _(stage: Stage, n: int) -> Calls:
     stage.crowd(n)
-    return verb("pause", stage.entity(), "paused")
+    entity = stage.entity()
+    return replace(verb("pause", entity, entity), took_effect=lambda: stage.handle.status(entity).paused)
 
 
 @feature("Unpause an entity", 500, "entities")
@@ -104,15 +126,36 @@ def _(stage: Stage, n: int) -> Calls:
     return verb("unpause", stage.entity(paused=True), "asleep")
 
 
-@feature("Pause the agent, and unpause it", 500, "entities")
+@feature("Pause the agent", 500, "entities")
 def _(stage: Stage, n: int) -> Calls:
     stage.crowd(n)
+
+    def took_effect() -> bool:
+        was_paused = stage.handle.is_paused()
+        stage.handle.unpause_all()
+        return was_paused
+
     return Calls(
         "",
-        binary=lambda: [stage.clients.binary(f"{it} --all") for it in ("pause", "unpause")],
-        http=lambda: [stage.clients.http(f"POST {it}") for it in ("pause", "unpause")],
-        python=lambda handle: [it() for it in (handle.pause_all, handle.unpause_all)],
-        typescript="handle.pauseAll().then(() => handle.unpauseAll())",
+        binary="pause --all",
+        http="POST pause",
+        python=lambda handle: handle.pause_all(),
+        typescript="handle.pauseAll()",
+        took_effect=took_effect,
+    )
+
+
+@feature("Unpause the agent", 500, "entities")
+def _(stage: Stage, n: int) -> Calls:
+    stage.crowd(n)
+    stage.handle.pause_all()
+    return Calls(
+        "",
+        binary="unpause --all",
+        http="POST unpause",
+        python=lambda handle: handle.unpause_all(),
+        typescript="handle.unpauseAll()",
+        took_effect=lambda: not stage.handle.is_paused(),
     )
 
 
@@ -131,6 +174,7 @@ def _(stage: Stage, n: int) -> Calls:
         http=("POST entities", {"entities": [{"id": it} for it in ids]}),
         python=lambda handle: handle.start_many(ids),
         typescript=f"handle.startMany({ids})",
+        took_effect=lambda: stage.handle.status(ids[-1]).started,
     )
 
 
@@ -143,6 +187,7 @@ def _(stage: Stage, n: int) -> Calls:
         http=(f"PATCH entities/{entity}", {"data": data}),
         python=lambda handle: handle.edit(entity, data=data),
         typescript=f"handle.edit('{entity}', {json.dumps({'data': data})})",
+        took_effect=lambda: stage.handle.data(entity) == data,
     )
 
 

@@ -20,6 +20,7 @@ def _(stage: Stage, n: int) -> Calls:
     entity, notes = stage.goals(n), prose(100)
     return Calls(
         "goal-0",
+        took_effect=lambda: any(goal.scratchpad == notes for goal in stage.handle.goals(entity)),
         binary=f"goals edit {entity} goal-0 --scratchpad '{notes}'",
         http=(f"PATCH entities/{entity}/goals/goal-0", {"scratchpad": notes}),
         mcp=("update_goal", {"entity": entity, "key": "goal-0", "scratchpad": notes}),
@@ -39,6 +40,19 @@ def _(stage: Stage, n: int) -> Calls:
         mcp=("add_goal", goal | {"entity": entity}),
         python=lambda handle: handle.add_goal(entity, Goal(title, objective)),
         typescript=f"handle.addGoal('{entity}', {goal})",
+    )
+
+
+@feature("Complete a goal", 5, "goals")
+def _(stage: Stage, n: int) -> Calls:
+    entity = stage.new_goals(n)
+    return Calls(
+        "completed",
+        binary=f"goals complete {entity} goal-0",
+        http=(f"PATCH entities/{entity}/goals/goal-0", {"status": "completed"}),
+        mcp=("update_goal", {"entity": entity, "key": "goal-0", "status": "completed"}),
+        python=lambda handle: handle.complete_goal(entity, "goal-0"),
+        typescript=f"handle.completeGoal('{entity}', 'goal-0')",
     )
 
 

@@ -14,6 +14,11 @@ def _(stage: Stage, n: int) -> Calls:
     return Calls("public_key", binary=f"identity new {fresh()}")
 
 
+@feature("Show a key")
+def _(stage: Stage, n: int) -> Calls:
+    return Calls(stage.keys["ops"], binary="identity show ops.key")
+
+
 @feature("Delegate rights", 10, "entities")
 def _(stage: Stage, n: int) -> Calls:
     return Calls("delegation", binary=stage.delegating(n))

@@ -79,5 +79,8 @@ def _(stage: Stage, n: int) -> Calls:
 def _(stage: Stage, n: int) -> Calls:
     entity = stage.new_history(n)
     return replace(
-        verb("forget", entity, ""), binary=f"forget {entity} --yes", http=f"DELETE entities/{entity}"
+        verb("forget", entity, ""),
+        binary=f"forget {entity} --yes",
+        http=f"DELETE entities/{entity}",
+        took_effect=lambda: not stage.handle.entities(prefix=entity),
     )

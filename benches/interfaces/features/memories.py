@@ -40,11 +40,18 @@ def _(stage: Stage, n: int) -> Calls:
     entity = stage.memories(n)
     number = stage.memory(entity, prose(20))
     return Calls(
-        "", binary=f"memories delete {entity} {number}", http=f"DELETE entities/{entity}/memories/{number}"
+        "",
+        binary=f"memories delete {entity} {number}",
+        http=f"DELETE entities/{entity}/memories/{number}",
+        took_effect=lambda: (
+            stage.clients.json(f"GET entities/{entity}/memories")["items"][0]["number"] != number
+        ),
     )
 
 
 @feature("Embed memories", 20, "memories")
 def _(stage: Stage, n: int) -> Calls:
     entity = stage.new_memories(n)
-    return Calls(str(n + 1), binary=f"memories embed {entity} --config {stage.embedding_configuration()}")
+    return Calls(
+        f'"embedded":{n + 1}', binary=f"memories embed {entity} --config {stage.embedding_configuration()}"
+    )

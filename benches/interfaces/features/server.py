@@ -1,5 +1,7 @@
 """A2A, the dashboard and metrics."""
 
+from contextlib import closing
+
 from clients import Calls, rpc
 from stage import Stage
 from stand_in import ANSWER
@@ -17,10 +19,46 @@ def _(stage: Stage, n: int) -> Calls:
     return Calls(ANSWER, http=("POST /a2a/bench", stage.task(stage.tasks(n), "SendStreamingMessage")))
 
 
+@feature("A2A: get a task", 9, "earlier tasks")
+def _(stage: Stage, n: int) -> Calls:
+    task = stage.clients.json("POST /a2a/bench", stage.task(stage.tasks(n)))["result"]["task"]["id"]
+    return Calls(ANSWER, http=("POST /a2a/bench", rpc("GetTask", {"id": task})))
+
+
+@feature("A2A: subscribe to a task", 3, "actions")
+def _(stage: Stage, n: int) -> Calls:
+    request = rpc("SubscribeToTask", {"id": stage.waiting_task(n)})
+
+    def first_event() -> bytes:
+        with closing(stage.clients.stream("POST /a2a/bench", request)) as stream:
+            return next(line for line in stream if line.startswith(b"data:"))
+
+    return Calls("_REQUIRED", http=first_event)
+
+
+@feature("A2A: cancel a task", 3, "actions")
+def _(stage: Stage, n: int) -> Calls:
+    return Calls("CANCELED", http=("POST /a2a/bench", rpc("CancelTask", {"id": stage.waiting_task(n)})))
+
+
 @feature("A2A: list tasks", 30, "contexts")
 def _(stage: Stage, n: int) -> Calls:
     stage.contexts(n)
     return Calls("COMPLETED", http=("POST /a2a/bench", rpc("ListTasks", {})))
+
+
+@feature("Describe the API")
+def _(stage: Stage, n: int) -> Calls:
+    return Calls("retry_parked", http="GET /openapi.json")
+
+
+@feature("Dashboard: log in")
+def _(stage: Stage, n: int) -> Calls:
+    def cookie() -> object:
+        with closing(stage.clients.stream("POST /session")) as response:
+            return response.headers["set-cookie"]
+
+    return Calls("HttpOnly", http=cookie)
 
 
 @feature("Dashboard: the overview", 500, "entities")

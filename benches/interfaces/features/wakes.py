@@ -64,18 +64,41 @@ def _(stage: Stage, n: int) -> Calls:
 def _(stage: Stage, n: int) -> Calls:
     entity = stage.parked(n)
     return Calls(
-        str(n),
+        "",
         binary=f"signals {entity} --retry",
         http=f"POST entities/{entity}/signals/retry",
         python=lambda handle: handle.retry_parked(entity),
         typescript=f"handle.retryParked('{entity}')",
+        took_effect=lambda: stage.handle.status(entity).signals_waiting == n,
     )
 
 
-@feature("Take a webhook", 100, "records")
+@feature("Take a webhook: GitHub's", 100, "records")
 def _(stage: Stage, n: int) -> Calls:
     body, headers = stage.delivery(n)
     return Calls("stored", http=lambda: stage.clients.http("POST /hooks/github", body, headers))
+
+
+@feature("Take a webhook: a standard one", 100, "records")
+def _(stage: Stage, n: int) -> Calls:
+    body, headers = stage.standard_delivery(n)
+    return Calls("stored", http=lambda: stage.clients.http("POST /hooks/standard", body, headers))
+
+
+@feature("Take a webhook: a bearer's", 100, "records")
+def _(stage: Stage, n: int) -> Calls:
+    return Calls("stored", http=("POST /hooks/bearer", stage.standard_delivery(n)[0]))
+
+
+@feature("Ask for a wake", 50, "earlier wakes")
+def _(stage: Stage, n: int) -> Calls:
+    entity = stage.history(n)
+    before = stage.handle.status(entity).wakes
+    return replace(
+        verb("wake", entity, entity),
+        mcp=("wake", {"entity": entity}),
+        took_effect=lambda: stage.handle.finished(entity, before + 1, timeout=10),
+    )
 
 
 @feature("Wake the kernel, and wait", 50, "earlier wakes")
@@ -88,16 +111,6 @@ def _(stage: Stage, n: int) -> Calls:
     return awaited(stage, stage.entity(), order("post", n))
 
 
-@feature("Wake a package's agent, source and reflection", 3, "actions")
-def _(stage: Stage, n: int) -> Calls:
-    own, texts = stage.clients.own, [prose(12) for _ in range(n)]
-    return Calls(
-        ANSWER,
-        python=lambda _: own.outcome(own.wake("own", Signal("push", texts))),
-        typescript=f"own.outcome(await own.wake('own', {{ kind: 'push', payload: {texts} }}))",
-    )
-
-
 @feature("Hear a wake's events", 3, "actions")
 def _(stage: Stage, n: int) -> Calls:
     entity, word = stage.entity(), order("post", n)
@@ -107,7 +120,7 @@ def _(stage: Stage, n: int) -> Calls:
         return list(takewhile(lambda event: "wake_finished" not in str(event), stream))
 
     def http() -> object:
-        with closing(stage.clients.stream(f"/v1/events?entity={entity}")) as stream:
+        with closing(stage.clients.stream(f"GET /v1/events?entity={entity}")) as stream:
             return heard(stream)
 
     def python(handle: Handle) -> object:
