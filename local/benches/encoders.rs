@@ -36,19 +36,24 @@ async fn row(name: &str, run: impl AsyncFn(Vec<&str>) -> Result<usize, BoxError>
     Ok(())
 }
 
-#[tokio::main]
-async fn main() -> Result<(), BoxError> {
-    println!("| Median ms | 1 text | 10 | 100 |\n|---|---|---|---|");
-    // As much arithmetic as the embedder's layers do, for 40 tokens a text.
-    let weights = Tensor::ones((384, 12 * 384), DType::F32, &Device::Cpu)?;
-    row("Baseline: bare matrix products", async |texts| {
-        let tokens = Tensor::ones((40 * texts.len(), 384), DType::F32, &Device::Cpu)?;
+/// About as much arithmetic as six layers of that width do, for 40 tokens a text.
+async fn baseline(width: usize) -> Result<(), BoxError> {
+    let weights = Tensor::ones((width, 12 * width), DType::F32, &Device::Cpu)?;
+    row(&format!("Baseline: products {width} wide"), async |texts| {
+        let tokens = Tensor::ones((40 * texts.len(), width), DType::F32, &Device::Cpu)?;
         (0..6).try_for_each(|_| tokens.matmul(&weights).map(drop))?;
         Ok(texts.len())
     })
-    .await?;
+    .await
+}
+
+#[tokio::main]
+async fn main() -> Result<(), BoxError> {
+    println!("| Median ms | 1 text | 10 | 100 |\n|---|---|---|---|");
+    baseline(384).await?;
     let embedder = Checkpoint::from_hub("sentence-transformers/all-MiniLM-L6-v2").embedder();
     row("Embed", async |texts| Ok(embedder.embed(&texts).await?.vectors.len())).await?;
+    baseline(768).await?;
     let entailment = Checkpoint::from_hub("cross-encoder/nli-MiniLM2-L6-H768").classifier();
     row("Classify", async |texts| {
         let pairs = Vec::from_iter(texts.into_iter().map(|text| (text, Some("The work may be copied."))));

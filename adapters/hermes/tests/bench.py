@@ -12,6 +12,8 @@ from pathlib import Path
 from host import FIXTURES, Host
 from scripted import Model, call
 
+TOOLSETS = ["board", "file", "terminal"]
+
 runpy.run_path(FIXTURES / "offline/sitecustomize.py")
 
 
@@ -20,7 +22,7 @@ def alone(name, replies):
 
     model.script(name, *replies)
     provider = {"provider": "custom", "model": "scripted", "base_url": model.url, "api_key": "none"}
-    agent = AIAgent(**provider, session_db=sessions, quiet_mode=True)
+    agent = AIAgent(**provider, enabled_toolsets=TOOLSETS, session_db=sessions, quiet_mode=True)
     agent.suppress_status_output = True
     agent._memory_nudge_interval = agent._skill_nudge_interval = 0
     agent.run_conversation(name)
@@ -41,7 +43,7 @@ def timed(run, calls):
 
 
 with Model() as model, tempfile.TemporaryDirectory() as bare, tempfile.TemporaryDirectory() as home:
-    host = Host(Path(home), model).configure(govern={"post": None})
+    host = Host(Path(home), model).configure(govern={"post": None}, toolsets=TOOLSETS)
     environment = Host(Path(bare), model).configure({"plugins": {"enabled": ["board"]}}).environment
     # Most of Hermes's time goes to loading certificates, and the environment says which.
     os.environ.clear()

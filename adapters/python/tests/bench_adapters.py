@@ -1,6 +1,7 @@
 """Times a wake through each adapter, beside the same loop without Wakeloop. The model is the tests'.
 
-WAKELOOP_BIN=target/release/wakeloop target/python/venv/bin/python adapters/python/tests/bench.py
+export WAKELOOP_BIN=target/release/wakeloop
+target/python/venv/bin/python adapters/python/tests/bench_adapters.py
 """
 
 import statistics
@@ -15,12 +16,12 @@ from langchain_anthropic import ChatAnthropic
 from scripted import Scripted, say, use
 
 from wakeloop import governed, proactive
-from wakeloop.anthropic import loop, tool, traced
+from wakeloop.anthropic import loop, reflector, tool, traced
+from wakeloop.langgraph import reflector as graph_reflector
 from wakeloop.langgraph import wrap
 
 server, posts = Scripted(), []
 client = Anthropic(base_url=server.url, api_key="none")
-chat = ChatAnthropic(model="scripted", base_url=server.url, api_key="none")
 SETTINGS = {"model": "scripted", "max_tokens": 500}
 TASK = [{"role": "user", "content": "Post the news."}]
 
@@ -31,8 +32,8 @@ def post(text: str) -> str:
     return "posted"
 
 
-def run_tools(client, post):
-    client.beta.messages.tool_runner(**SETTINGS, tools=[post], messages=TASK).until_done()
+def run_tools(client, post, stream=False):
+    client.beta.messages.tool_runner(**SETTINGS, tools=[post], messages=TASK, stream=stream).until_done()
 
 
 def timed(run, calls):
@@ -44,11 +45,11 @@ def timed(run, calls):
     return (time.perf_counter() - began) * 1000
 
 
-def row(name, bare, agent):
-    limits = {"actions_per_wake": 100, "signal_burst": 100}
+def row(name, bare, agent, **options):
+    options |= {"limits": {"actions_per_wake": 100, "signal_burst": 100}, "quiet": True}
     with (
         tempfile.TemporaryDirectory() as folder,
-        proactive("bench", agent, store=f"sqlite://{folder}/bench.db", limits=limits, quiet=True) as handle,
+        proactive("bench", agent, store=f"sqlite://{folder}/bench.db", **options) as handle,
     ):
 
         def wake():
@@ -61,8 +62,19 @@ def row(name, bare, agent):
             print(f"{name}, {calls} calls: {alone:.0f} ms alone, {woken:.0f} ms as a wake")
 
 
-graph = create_agent(chat, tools=[post])
-row("LangGraph", lambda: graph.invoke({"messages": TASK}), wrap(create_agent(chat, [post]), govern=["post"]))
+def langgraph(streaming):
+    chat = ChatAnthropic(model="scripted", base_url=server.url, api_key="none", streaming=streaming)
+    bare = partial(create_agent(chat, [post]).invoke, {"messages": TASK})
+    return chat, bare, wrap(create_agent(chat, [post]), govern=["post"])
+
+
+row("LangGraph", *langgraph(streaming=False)[1:])
+chat, *loops = langgraph(streaming=True)
+row("LangGraph, streamed and with reflection", *loops, reflect_with=graph_reflector(chat))
+
 runner, guarded = partial(run_tools, client, beta_tool(post)), governed(post)
 row("Anthropic's tool runner", runner, lambda wake: run_tools(traced(client, wake), tool(guarded)))
-row("The ready loop", runner, loop(client, **SETTINGS, tools=[guarded], max_turns=100))
+ready = partial(loop, client, **SETTINGS, tools=[guarded], max_turns=100)
+row("The ready loop", runner, ready())
+loops = partial(runner, stream=True), ready(stream=True)
+row("The ready loop, streamed and with reflection", *loops, reflect_with=reflector(client, "scripted"))

@@ -11,6 +11,7 @@ use rig_agent::agent::AgentBuilder;
 use rig_agent::test_utils::MockAddTool;
 use rig_core::test_utils::{MockCompletionModel, MockTurn};
 use serde_json::json;
+use wakeloop::action::Status;
 use wakeloop::store::Database;
 use wakeloop::{BoxError, Limits, Outcome, proactive};
 use wakeloop_rig::RigAgent;
@@ -41,13 +42,14 @@ async fn main() -> Result<(), BoxError> {
         let (mut alone, mut woken) = (Vec::new(), Vec::new());
         for _ in 0..ROUNDS {
             let began = Instant::now();
-            bare.prompt("Add them up.").run().await?;
+            assert_eq!(bare.prompt("Add them up.").run().await?.output(), "All are added.");
             alone.push(began.elapsed());
             let began = Instant::now();
             assert_eq!(handle.outcome(&handle.wake("e").await?).await?.outcome, Outcome::Succeeded);
             woken.push(began.elapsed());
         }
-        assert_eq!(handle.actions("e", 1_000).await?.len(), ROUNDS * calls);
+        let actions = handle.actions("e", 1_000).await?;
+        assert_eq!(actions.iter().filter(|it| matches!(it.status, Status::Done(_))).count(), ROUNDS * calls);
         let [alone, woken] = [alone, woken].map(|mut times| {
             times.sort();
             times[ROUNDS / 2].as_secs_f64() * 1e3

@@ -15,9 +15,9 @@ import { betaZodTool } from "@anthropic-ai/sdk/helpers/beta/zod";
 import type { BetaRunnableTool } from "@anthropic-ai/sdk/lib/tools/BetaRunnableTool";
 import { ChatAnthropic } from "@langchain/anthropic";
 import { createAgent, tool } from "langchain";
-import { type Agent, proactive } from "wakeloop";
-import { governed, loop, traced } from "wakeloop/anthropic";
-import { wrap } from "wakeloop/langgraph";
+import { type Agent, type Options, proactive } from "wakeloop";
+import { governed, loop, reflector, traced } from "wakeloop/anthropic";
+import { reflector as graphReflector, wrap } from "wakeloop/langgraph";
 import { z } from "zod";
 
 import { scripted } from "../test/scripted.js";
@@ -39,9 +39,14 @@ async function timed(run: () => Promise<unknown>, calls: number): Promise<number
 
 const median = (times: number[]) => Math.round(Number(times.sort((a, b) => a - b)[times.length >> 1]));
 
-async function row(name: string, bare: () => Promise<unknown>, agent: Agent): Promise<void> {
+async function row(
+  name: string,
+  bare: () => Promise<unknown>,
+  agent: Agent,
+  options: Options = {},
+): Promise<void> {
   const [store, limits] = [`sqlite://${folder}/${randomUUID()}`, { actionsPerWake: 100, signalBurst: 100 }];
-  await using handle = await proactive("bench", agent, { store, limits, quiet: true });
+  await using handle = await proactive("bench", agent, { ...options, store, limits, quiet: true });
   await handle.start("e");
   const wake = async () => {
     assert.deepEqual((await handle.outcome(await handle.wake("e"))).outcome, { status: "succeeded" });
@@ -60,11 +65,17 @@ const [about, schema] = [{ name: "post", description: "Post to #eng." }, z.objec
 const run = () => (owed--, "posted");
 const messages = [{ role: "user" as const, content: "Post the news." }];
 
-const model = new ChatAnthropic({ model: "scripted", apiKey: "none", anthropicApiUrl: url });
-const graph = () => createAgent({ model, tools: [tool(run, { ...about, schema })] });
-const [plain, config] = [graph(), { recursionLimit: 100 }];
-const wrapped = wrap(graph(), { govern: ["post"], config: () => config });
-await row("LangGraph", () => plain.invoke({ messages }, config), wrapped);
+for (const streaming of [false, true]) {
+  const model = new ChatAnthropic({ model: "scripted", apiKey: "none", anthropicApiUrl: url, streaming });
+  const graph = () => createAgent({ model, tools: [tool(run, { ...about, schema })] });
+  const [plain, config] = [graph(), { recursionLimit: 100 }];
+  await row(
+    streaming ? "LangGraph, streamed and with reflection" : "LangGraph",
+    () => plain.invoke({ messages }, config),
+    wrap(graph(), { govern: ["post"], config: () => config }),
+    streaming ? { reflectWith: graphReflector(model) } : {},
+  );
+}
 
 const client = new Anthropic({ apiKey: "none", baseURL: url });
 const post = betaZodTool({ ...about, inputSchema: schema, run });
@@ -73,7 +84,15 @@ async function runTools(by = client, tools: BetaRunnableTool[] = [post]): Promis
   await by.beta.messages.toolRunner({ ...settings, tools, messages });
 }
 await row("Anthropic's tool runner", runTools, (wake) => runTools(traced(client, wake), [guarded]));
-await row("The ready loop", runTools, loop(client, { ...settings, tools: [guarded], maxTurns: 100 }));
+const ready = { ...settings, tools: [guarded], maxTurns: 100 };
+await row("The ready loop", runTools, loop(client, ready));
+await row(
+  "The ready loop, streamed and with reflection",
+  () =>
+    client.beta.messages.toolRunner({ ...settings, tools: [post], messages, stream: true }).runUntilDone(),
+  loop(client, { ...ready, stream: true }),
+  { reflectWith: reflector(client, "scripted") },
+);
 
 for (const close of cleanups) close();
 rmSync(folder, { recursive: true });
