@@ -24,6 +24,9 @@ mod listings;
 mod logging;
 mod manual;
 mod memory;
+mod mutants;
+#[path = "../../../tests/fuzz/mutate.rs"]
+mod mutate;
 mod routing;
 mod running;
 mod service;

@@ -10,10 +10,10 @@ use crate::folder::Folder;
 use crate::service::{ANY_PORT, EAGER};
 use crate::stand_in::StandIn;
 
-const CONFIGURATION: &str = include_str!("../../../docs/configuration.md");
+pub(crate) const CONFIGURATION: &str = include_str!("../../../docs/configuration.md");
 
 /// The code blocks of a page that are in this language.
-fn blocks(page: &str, language: &str) -> impl Iterator<Item = String> {
+pub(crate) fn blocks(page: &str, language: &str) -> impl Iterator<Item = String> {
     page.split("```").skip(1).step_by(2).filter_map(move |block| {
         let (tag, code) = block.split_once('\n')?;
         (tag == language).then(|| code.to_owned())
